@@ -1,0 +1,23 @@
+"""Errors whose message is written for the user.
+
+SirenError
+├── InputError        a file, option or value that cannot be used
+├── NotEnoughRatings  nothing to learn from yet
+└── BundleError       a bundle that is missing, damaged or too new
+"""
+
+
+class SirenError(Exception):
+    pass
+
+
+class InputError(SirenError, ValueError):
+    pass
+
+
+class NotEnoughRatings(SirenError):
+    pass
+
+
+class BundleError(SirenError):
+    pass
