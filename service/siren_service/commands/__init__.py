@@ -1,0 +1,6 @@
+"""One module for each command, with an `add_parsers(commands)` function."""
+
+import argparse
+from typing import TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

@@ -1,0 +1,153 @@
+"""Real Postgres and Redis on loopback, started from the installed programs."""
+
+import glob
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+import pytest
+
+
+def require(program):
+    """The program's path. A missing one fails in CI and is a named skip elsewhere."""
+    folders = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
+    found = shutil.which(program, path=os.pathsep.join([*folders, os.environ["PATH"]]))
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=30, ignoring=()):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(*ignoring):
+            if value := condition():
+                return value
+        time.sleep(0.05)
+    raise TimeoutError(f"still false after {seconds} s: {condition}")
+
+
+class Process:
+    """A server of our own, which a test may kill, freeze and start again."""
+
+    stop_signal = signal.SIGTERM
+    process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def family(self):
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    def signal_all(self, number):
+        family = self.family()
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.send_signal(number)
+        return family
+
+    def kill(self):
+        family = self.signal_all(signal.SIGKILL)
+        self.process.wait()
+        psutil.wait_procs(family, timeout=3)
+
+    @contextmanager
+    def frozen(self):
+        self.signal_all(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal_all(signal.SIGCONT)
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.send_signal(self.stop_signal)
+            try:
+                self.process.wait(20)
+            except subprocess.TimeoutExpired:
+                self.kill()
+                raise
+
+
+class Postgres(Process):
+    stop_signal = signal.SIGQUIT
+
+    def __init__(self, *options):
+        self.options = options
+        self.port = free_port()
+        initdb = require("initdb")
+        self.folder = Path(tempfile.mkdtemp(prefix="siren-postgres-"))
+        # Postgres refuses to run as root.
+        self.account = {"user": "nobody"} if os.geteuid() == 0 else {}
+        if self.account:
+            shutil.chown(self.folder, "nobody")
+        flags = ["--username=siren", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(
+            [initdb, *flags, self.folder], check=True, capture_output=True, cwd="/", **self.account
+        )
+
+    def start(self):
+        address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self.process = subprocess.Popen(
+            [require("postgres"), "-D", self.folder, *address, *self.options],
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            **self.account,
+        )
+        wait_until(lambda: self.run("SELECT 1"), ignoring=[psycopg.OperationalError])
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def url(self, database="postgres"):
+        return f"postgresql://siren@127.0.0.1:{self.port}/{database}"
+
+    def run(self, sql):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            return connection.execute(sql).statusmessage
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        self.run(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+class Redis(Process):
+    stop_signal = signal.SIGKILL
+
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.folder = tempfile.TemporaryDirectory(prefix="siren-redis-")
+
+    def start(self):
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        self.process = subprocess.Popen(
+            [require("redis-server"), *address, "--save", "", "--dir", self.folder.name],
+            stdout=subprocess.DEVNULL,
+        )
+        wait_until(
+            lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None,
+            ignoring=[OSError],
+        )
