@@ -1,0 +1,77 @@
+"""Text ids and their rows, held in arrays that workers can map from one file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from siren_model.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Ids:
+    texts: NDArray[np.bytes_]  # [rows] UTF-8, one byte wider than the longest
+    order: Ints  # [rows]: the rows in order of their texts
+
+    @classmethod
+    def of(cls, ids: Iterable[str]) -> Self:
+        texts = np.array([text.encode() for text in ids], np.bytes_)
+        # With the spare byte, a longer id cut to this width can equal none of these.
+        return cls(texts.astype(f"S{texts.itemsize + 1}"), np.argsort(texts))
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def rows(self, ids: Sequence[str]) -> Ints:
+        """Each id's row, or -1."""
+        if not len(self):
+            return np.full(len(ids), -1)
+        wanted = np.array(list(map(str.encode, ids)), self.texts.dtype)
+        rows = self.order.take(self.texts.searchsorted(wanted, sorter=self.order), mode="clip")
+        return np.where(self.texts[rows] == wanted, rows, -1)
+
+    def names(self, rows: Ints) -> list[str]:
+        return list(map(bytes.decode, self.texts[rows].tolist()))
+
+
+@dataclass
+class Positions:
+    """Numbers every item that can be listed: the model's rows first, then newer items."""
+
+    modelled: Ids
+    newer: list[str] = field(default_factory=list)
+    _newer_positions: dict[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.modelled) + len(self.newer)
+
+    def add(self, ids: Sequence[str]) -> Ints:
+        """Each id's position, giving one to those that have none."""
+        positions = self.modelled.rows(ids)
+        for at in np.flatnonzero(positions < 0).tolist():
+            if ids[at] not in self._newer_positions:
+                self._newer_positions[ids[at]] = len(self)
+                self.newer.append(ids[at])
+            positions[at] = self._newer_positions[ids[at]]
+        return positions
+
+    def find(self, ids: Sequence[str]) -> Ints:
+        """The positions of those ids that have one."""
+        positions = self.modelled.rows(ids)
+        for at in np.flatnonzero(positions < 0).tolist():
+            positions[at] = self._newer_positions.get(ids[at], -1)
+        return positions[positions >= 0]
+
+    def names(self, positions: Ints) -> list[str]:
+        first_newer = len(self.modelled)
+        is_modelled = positions < first_newer
+        modelled = self.modelled.names(positions[is_modelled])
+        if len(modelled) == len(positions):
+            return modelled
+        remaining = iter(modelled)
+        return [
+            next(remaining) if at < first_newer else self.newer[at - first_newer]
+            for at in positions.tolist()
+        ]

@@ -1,0 +1,131 @@
+"""FAISS inner-product search over the rows that a mask allows."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import faiss
+import numpy as np
+
+from siren_model.arrays import Floats, Ints, Mask
+
+EXACT_UP_TO = 30_000  # rows; a scan of these takes about half a millisecond
+TARGET_RECALL = 0.985
+RECALL_DEPTH = 20
+PROBE_QUERIES = 300
+NARROW_SHARE = 0.01  # with fewer rows allowed, scoring just those is quicker than searching
+CHUNK = 65_536
+
+
+@dataclass(frozen=True)
+class Index:
+    vectors: Floats  # [rows, width]
+    searcher: Any  # the FAISS index
+    cosine_width: int = 0  # if set, compare the directions of that many leading coordinates
+    probes: int = 0  # inverted lists to search; 0 for an exact index
+
+    @classmethod
+    def build(cls, vectors: Floats, queries: Floats, cosine_width: int = 0) -> Self:
+        """Exact when small. Otherwise the least effort that reaches the target on `queries`."""
+        rows, width = len(vectors), cosine_width or vectors.shape[1]
+        index = cls(vectors, faiss.IndexFlatIP(width), cosine_width)
+        if rows > EXACT_UP_TO:
+            index = replace(index, searcher=_inverted_lists(index.prepared(_sample(vectors)), rows))
+        for start in range(0, rows, CHUNK):
+            index.searcher.add(index.prepared(vectors[start : start + CHUNK]))
+        return index._calibrated(queries) if rows > EXACT_UP_TO else index
+
+    def search(self, query: Floats, k: int, allowed: Mask) -> tuple[Ints, Floats]:
+        """The best `k` allowed rows and their scores; fewer only if fewer are allowed."""
+        query = self.prepared(query[None])
+        if not self.probes:
+            return self._ask_faiss(query, k, allowed, faiss.SearchParameters())
+        count = np.count_nonzero(allowed)
+        share = count / len(allowed)
+        if share < NARROW_SHARE or count <= k:
+            return self._best_of(query, np.flatnonzero(allowed), k)
+        # A filter, or a longer list, reaches further from the query than the calibration did.
+        probes = math.ceil(self.probes * math.sqrt(max(k / RECALL_DEPTH, 1)) / share - 0.1)
+        for effort in (min(probes, self.searcher.nlist), self.searcher.nlist):
+            parameters = faiss.SearchParametersIVF()
+            parameters.nprobe = effort
+            candidates, _ = self._ask_faiss(query, 2 * k + 10, allowed, parameters)
+            if len(candidates) >= k:
+                break
+        return self._best_of(query, candidates, k)
+
+    def score(self, query: Floats, rows: Ints) -> Floats:
+        return self._scores(self.prepared(query[None]), rows)
+
+    def recall(self, queries: Floats) -> float:
+        """The share of exact search's best rows that this index finds, for a sample of queries."""
+        queries = _sample(queries, PROBE_QUERIES)
+        return self._recall(queries, self._exact_thresholds(queries))
+
+    def prepared(self, vectors: Floats) -> Floats:
+        if self.cosine_width:
+            vectors = vectors[:, : self.cosine_width]
+            vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        return np.ascontiguousarray(vectors, np.float32)
+
+    def _ask_faiss(self, query: Floats, k: int, allowed: Mask, how: Any) -> tuple[Ints, Floats]:
+        bits = np.packbits(allowed, bitorder="little")
+        selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+        how.sel = selector
+        scores, rows = self.searcher.search(query, k, params=how)
+        found = rows[0] >= 0  # short results are padded with -1
+        return rows[0][found], scores[0][found]
+
+    def _scores(self, query: Floats, rows: Ints) -> Floats:
+        # Unlike a matrix product, this rounds a row the same whatever its neighbours are.
+        scores: Floats = np.vecdot(self.prepared(self.vectors[rows]), query[0])
+        return scores
+
+    def _best_of(self, query: Floats, rows: Ints, k: int) -> tuple[Ints, Floats]:
+        scores = self._scores(query, rows)
+        best = np.argsort(-scores, kind="stable")[:k]
+        return rows[best], scores[best]
+
+    def _exact_thresholds(self, queries: Floats) -> Floats:
+        """[queries]: the lowest score among each one's exact best rows."""
+        queries, depth = self.prepared(queries), min(RECALL_DEPTH, len(self.vectors))
+        best = np.empty((len(queries), 0), np.float32)
+        for start in range(0, len(self.vectors), CHUNK):
+            scores = queries @ self.prepared(self.vectors[start : start + CHUNK]).T
+            best = np.partition(np.hstack([best, scores]), -depth)[:, -depth:]
+        thresholds: Floats = best.min(axis=1)
+        return thresholds
+
+    def _recall(self, queries: Floats, thresholds: Floats) -> float:
+        """Judged by true score rather than by row, so that ties count as found."""
+        everything = np.ones(len(self.vectors), bool)
+        found = 0
+        for query, threshold in zip(queries, thresholds, strict=True):
+            scores = self.score(query, self.search(query, RECALL_DEPTH, everything)[0])
+            found += int(np.count_nonzero(scores >= threshold - 1e-5 * (1 + abs(threshold))))
+        return found / (len(queries) * min(RECALL_DEPTH, len(self.vectors)))
+
+    def _calibrated(self, queries: Floats) -> Self:
+        queries = _sample(queries, PROBE_QUERIES)
+        thresholds = self._exact_thresholds(queries)
+        index = replace(self, probes=4)
+        while index.probes < self.searcher.nlist:
+            if index._recall(queries, thresholds) >= TARGET_RECALL:
+                break
+            index = replace(index, probes=math.ceil(index.probes * 1.4))
+        return index
+
+
+def _sample(vectors: Floats, size: int = 80_000) -> Floats:
+    if len(vectors) <= size:
+        return vectors
+    return vectors[np.sort(np.random.default_rng(0).choice(len(vectors), size, replace=False))]
+
+
+def _inverted_lists(sample: Floats, rows: int) -> Any:
+    """IVF with 8-bit codes, which keeps its recall on skewed norms where HNSW does not."""
+    lists = min(2 * math.isqrt(rows), len(sample) // 40)
+    searcher = faiss.index_factory(sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
+    searcher.cp.niter = 8
+    searcher.train(sample)
+    return searcher

@@ -1,0 +1,119 @@
+"""Lists of items. Every source of items goes through the one mask that `eligible` makes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from siren_model.arrays import Floats, Ints, Mask
+from siren_model.ids import Ids
+from siren_model.index import Index
+from siren_model.model import Model
+from siren_model.ratings import History, Ratings
+from siren_model.trend import Trend
+
+NO_HISTORY = History(np.empty(0, np.int64), np.empty(0), np.empty(0))
+DIVERSITY_POOL = 4  # candidates for each place in a diversified list
+USERS_PER_BATCH = 256
+
+
+class Ranked(NamedTuple):
+    """Item positions, best first."""
+
+    positions: Ints
+    scores: Floats
+
+    @classmethod
+    def by_score(cls, positions: Ints, scores: Floats) -> Self:
+        order = np.argsort(-scores, kind="stable")
+        return cls(positions[order], scores[order])
+
+
+class Listing(NamedTuple):
+    item_ids: list[str]
+    scores: list[float]
+    source: Literal["personal", "trending"]
+
+
+def eligible(on_offer: Mask, *blocked: Ints) -> Mask:
+    """[positions]: what is on offer, less what was rated or excluded."""
+    allowed = on_offer.copy()
+    for positions in blocked:
+        allowed[positions] = False
+    return allowed
+
+
+def search(index: Index, query: Floats, k: int, allowed: Mask) -> Ranked:
+    return Ranked(*index.search(query, k, allowed[: len(index.vectors)]))
+
+
+def rank(index: Index, query: Floats, k: int, allowed: Mask) -> Ranked:
+    """As `search`, but exact, for a few allowed items."""
+    rows = np.flatnonzero(allowed[: len(index.vectors)])
+    positions, scores = Ranked.by_score(rows, index.score(query, rows))
+    return Ranked(positions[:k], scores[:k])
+
+
+def fill(found: Ranked | None, k: int, allowed: Mask, trending: Ranked) -> Ranked:
+    """Complete a short list from trending, then from the catalogue. Uses `allowed` up."""
+    if found is not None and len(found.positions) == k:
+        return found
+    head = found or Ranked(NO_HISTORY.items, NO_HISTORY.values)
+    allowed[head.positions] = False
+    missing = k - len(head.positions)
+    for depth in (16 * k, None):  # the top of a long trending list is nearly always enough
+        taken = np.flatnonzero(allowed[trending.positions[:depth]])[:missing]
+        if len(taken) == missing:
+            break
+    allowed[trending.positions[taken]] = False
+    rest = np.flatnonzero(allowed)[: missing - len(taken)] if len(taken) < missing else taken[:0]
+    scores = np.concatenate([trending.scores[taken], np.zeros(len(rest))])
+    if len(head.scores):
+        scores[:] = head.scores.min()  # trending scores are on another scale
+    return Ranked(
+        np.concatenate([head.positions, trending.positions[taken], rest]),
+        np.concatenate([head.scores, scores]),
+    )
+
+
+def diversify(similar: Index, pool: Ranked, k: int, diversity: float) -> Ranked:
+    """Maximal marginal relevance: trade score against likeness to the items already picked."""
+    if not len(pool.positions):
+        return pool
+    directions = similar.prepared(similar.vectors[pool.positions])
+    relevance = (pool.scores - pool.scores.min()) / (np.ptp(pool.scores) or 1.0)
+    merit = (1 - diversity) * relevance.astype(np.float64)
+    likeness = np.full(len(merit), -1.0)
+    picked = []
+    for _ in range(min(k, len(merit))):
+        picked.append(best := int(np.argmax(merit - diversity * likeness)))
+        merit[best] = -np.inf
+        np.maximum(likeness, directions @ directions[best], out=likeness)
+    return Ranked(pool.positions[picked], pool.scores[picked])
+
+
+def recommend_users(
+    model: Model | None,
+    ratings: Ratings,
+    user_ids: Sequence[str],
+    k: int,
+    trend: Trend | None = None,
+) -> Iterator[Listing]:
+    """What the API would answer, given the ratings that the model was trained on."""
+    item_ids = Ids.of(ratings.item_ids)
+    on_offer = np.ones(len(item_ids), bool)
+    scores = (trend or (model.trend if model else Trend())).of(ratings)
+    trending = Ranked.by_score(np.arange(len(item_ids)), scores)
+    rows = Ids.of(ratings.user_ids).rows(user_ids)
+    for start in range(0, len(rows), USERS_PER_BATCH):
+        batch = slice(start, start + USERS_PER_BATCH)
+        histories = [ratings.history(row) if row >= 0 else NO_HISTORY for row in rows[batch]]
+        queries = model.queries(user_ids[batch], histories) if model else [None] * len(histories)
+        for history, query in zip(histories, queries, strict=True):
+            allowed = eligible(on_offer, history.items)
+            found = None
+            if model and query is not None:
+                found = search(model.indexes["items"], query, k, allowed)
+            positions, scores = fill(found, k, allowed, trending)
+            source: Literal["personal", "trending"] = "personal" if found else "trending"
+            yield Listing(item_ids.names(positions), scores.tolist(), source)
