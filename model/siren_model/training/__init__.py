@@ -1,0 +1,32 @@
+"""Ratings in, vectors out. The only package that imports torch, and it never imports FAISS."""
+
+from siren_model.errors import NotEnoughRatings
+from siren_model.fitted import Fitted
+from siren_model.ratings import Ratings
+from siren_model.settings import Settings
+
+
+def train(ratings: Ratings, settings: Settings, *, progress: bool = True) -> Fitted:
+    """Fit `settings.recipe` in this process."""
+    require_enough(ratings)
+    from siren_model.training.loop import seeded
+
+    with seeded(settings.seed):
+        if settings.recipe == "paper":
+            from siren_model.training.paper import train_paper
+
+            return train_paper(ratings, settings, progress=progress)
+        from siren_model.training.live import train_live
+
+        return train_live(ratings, settings, progress=progress)
+
+
+def require_enough(ratings: Ratings) -> None:
+    if not len(ratings):
+        raise NotEnoughRatings("there are no ratings to learn from")
+    if len(ratings) == 1:
+        raise NotEnoughRatings("there is only one rating, and training needs at least two")
+    if not ratings.liked.any():
+        raise NotEnoughRatings(
+            f"none of the {len(ratings):,} ratings is a like (the scale is {ratings.scale})"
+        )
