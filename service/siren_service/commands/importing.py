@@ -1,0 +1,84 @@
+"""`siren import`, and the options of every command that reads files."""
+
+import argparse
+import math
+import re
+
+from siren_service.commands import Commands
+
+
+def add_parsers(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "import",
+        help="store the ratings or the catalogue in files",
+        description="Store ratings from CSV and other text, JSON Lines, Parquet or xlsx, also "
+        "in gzip or zip. All files are checked before anything is stored.",
+    )
+    parser.add_argument("files", nargs="*", metavar="FILE", help="ratings; - is standard input")
+    parser.add_argument("--items", nargs="*", metavar="FILE", help="a catalogue of items")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="show what is understood; store nothing"
+    )
+    add_file_options(parser)
+    catalogue = parser.add_argument_group("catalogues")
+    for role in ("title", "categories", "available"):
+        catalogue.add_argument(f"--{role}-column", metavar="NAME")
+    catalogue.add_argument("--category-separator", metavar="TEXT", help="default: |")
+    parser.set_defaults(run=_run)
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    add_scale_options(parser)
+    group = parser.add_argument_group(
+        "reading files",
+        "All are worked out if not given. A column is a name, a number from 1, or none.",
+    )
+    for role in ("user", "item", "rating", "time"):
+        group.add_argument(f"--{role}-column", metavar="NAME")
+    group.add_argument(
+        "--date-format",
+        metavar="FORMAT",
+        help="day-first, month-first, seconds, milliseconds, spreadsheet, or such as %%d/%%m/%%Y",
+    )
+    group.add_argument("--separator", metavar="TEXT", help="such as ';', tab or space")
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1252")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
+    group.add_argument(
+        "--unrated", type=_finite, metavar="VALUE", help="leave out rows with this rating"
+    )
+    group.add_argument("--skip-bad-rows", action="store_true", help="list them and go on")
+
+
+def add_scale_options(parser: argparse.ArgumentParser) -> None:
+    # Before Python 3.14, argparse takes the -1:1 of `--scale -1:1` for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    parser.add_argument("--scale", type=bounds, metavar="MIN:MAX", help="such as 1:5 or -1:1")
+    parser.add_argument(
+        "--like-above", type=_finite, metavar="RATING", help="a higher rating is a like"
+    )
+
+
+def bounds(text: str) -> tuple[float, float]:
+    low, colon, high = text.partition(":")
+    if not colon or _finite(low) >= _finite(high):
+        raise argparse.ArgumentTypeError("write it as MIN:MAX, such as 1:5")
+    return float(low), float(high)
+
+
+def _finite(text: str) -> float:
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
+
+
+def _run(args: argparse.Namespace) -> None:
+    from siren_service.files.importing import import_files
+    from siren_service.files.options import FileOptions
+
+    ratings, items = args.files, args.items or []
+    if args.items == []:  # as in `siren import movies.csv --items`
+        ratings, items = [], ratings
+    import_files(ratings, items, FileOptions.from_args(args), dry_run=args.dry_run)

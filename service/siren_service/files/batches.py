@@ -1,0 +1,72 @@
+"""Checked ratings in the shape that the store takes fastest: once each, and user by user."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple
+
+from siren_service.files.workspace import Workspace
+
+if TYPE_CHECKING:
+    from siren_service.store.bulk import UserRatings
+
+# As spreadsheets and data frames rewrite ids: 9.78292E+12, 12.0 and 1,234.
+_RESPELLED_ID = r"\d[.,]\d+[eE]\+\d+|\d+\.0|\d{1,3}([,\xa0]\d{3})+"
+
+
+class Totals(NamedTuple):
+    ratings: int
+    likes: int
+    users: int
+    items: int
+    dated: int
+    oldest: str | None
+    newest: str | None
+    respelled_id: str | None
+
+
+class Batches:
+    def __init__(self, workspace: Workspace, rows: str, like_above: float) -> None:
+        """Of a repeated pair in `rows` the newest stays, and on a tie the last."""
+        self._workspace = workspace
+        # Rows come out in the window's order. Only speed depends on that: an index is filled
+        # fastest at its end, and a user's ratings are read back from one place.
+        workspace.db.execute(
+            f"""CREATE TABLE merged AS SELECT user_id, item_id, rating, rated_at FROM ({rows})
+                WINDOW next AS (ORDER BY user_id, item_id, rated_at NULLS FIRST, file, line)
+                QUALIFY lead(user_id) OVER next IS DISTINCT FROM user_id
+                     OR lead(item_id) OVER next <> item_id;
+                CREATE TABLE user_ids AS SELECT DISTINCT user_id AS id FROM merged;
+                CREATE TABLE item_ids AS SELECT DISTINCT item_id AS id FROM merged"""
+        )
+        self.totals = Totals._make(
+            workspace.one(
+                f"""SELECT count(*), count(*) FILTER (rating > '{like_above}'::DOUBLE),
+                           (SELECT count(*) FROM user_ids), (SELECT count(*) FROM item_ids),
+                           count(rated_at), make_timestamp(min(rated_at))::DATE::VARCHAR,
+                           make_timestamp(max(rated_at))::DATE::VARCHAR,
+                           (SELECT min(id) FROM (FROM user_ids UNION ALL FROM item_ids)
+                            WHERE regexp_full_match(id, '{_RESPELLED_ID}'))
+                    FROM merged"""
+            )
+        )
+
+    def item_ids(self, size: int) -> Iterator[list[str]]:
+        for rows in self._workspace.pages("FROM item_ids ORDER BY id", size):
+            yield [item_id for (item_id,) in rows]
+
+    def ratings(self, size: int) -> Iterator[list["UserRatings"]]:
+        """Each batch is prepared while the one before is being stored."""
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(self._batch, 0, size)
+            for start in range(size, self.totals.ratings + size, size):
+                batch, coming = coming.result(), ahead.submit(self._batch, start, size)
+                yield batch
+
+    def _batch(self, start: int, size: int) -> list["UserRatings"]:
+        return self._workspace.all(
+            f"""SELECT user_id, count(*), string_agg(
+                           concat(chr(0), ',"', replace(item_id, '"', '""'), '",', rating, ',',
+                                  rated_at, chr(10)), '')
+                FROM merged WHERE rowid >= {start} AND rowid < {start + size}
+                GROUP BY user_id ORDER BY user_id"""
+        )

@@ -1,0 +1,57 @@
+"""What a cell's text means, and how text is written so that it comes back the same."""
+
+import re
+from collections.abc import Sequence
+
+import orjson
+
+YES_WORDS = ("like", "liked", "true", "yes", "y", "up", "thumbs up", "thumbs_up", "positive", "👍")
+NO_WORDS = (
+    *("dislike", "disliked", "false", "no", "n", "down"),
+    *("thumbs down", "thumbs_down", "negative", "👎"),
+)
+NO_CATEGORY = "(no genres listed)"  # MovieLens
+
+SPACES = " \t\r\n\xa0"
+# Written behind an apostrophe: what a spreadsheet would run (a plain -5 is only a number), what
+# the reader would trim, and such text behind apostrophes of its own. Both `re` and RE2 read this.
+NEEDS_GUARD = f"^'*(?:[=+@{SPACES}]|-[0-9]*[^0-9])|[{SPACES}]$"
+_needs_guard = re.compile(NEEDS_GUARD).search
+
+
+def guard(text: str) -> str:
+    return "'" + text if _needs_guard(text) else text
+
+
+def join_categories(names: Sequence[str]) -> str:
+    """As a|b, or as a JSON array where that would not read back the same."""
+    if any("|" in n or n[:1] == "[" or n != n.strip(SPACES) or n == NO_CATEGORY for n in names):
+        return orjson.dumps(names).decode()
+    return "|".join(names)
+
+
+def unguard_sql(cell: str) -> str:
+    """The inverse of `guard`; other text is trimmed."""
+    pattern = NEEDS_GUARD.replace("'", "''")
+    return f"""CASE WHEN ascii({cell}) BETWEEN 48 AND 122 AND ascii({cell}[-1]) BETWEEN 33 AND 126
+                    THEN {cell}
+                    WHEN starts_with({cell}, '''') AND regexp_matches({cell}[2:], '{pattern}')
+                    THEN {cell}[2:]
+                    ELSE trim({cell}, '{SPACES}') END"""
+
+
+def number_sql(cell: str) -> str:
+    """Also with a decimal comma or a typeset minus; NULL where it is no number."""
+    respelled = f"translate(trim({cell}, '{SPACES}'), ',−', '.-')"
+    return f"coalesce(try_cast({cell} AS DOUBLE), try_cast({respelled} AS DOUBLE))"
+
+
+def yes_no_sql(cell: str, yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> str:
+    word = f"lower(trim({cell}, '{SPACES}'))"
+    return f"""CASE WHEN {word} IN {YES_WORDS + yes} THEN true
+                    WHEN {word} IN {NO_WORDS + no} THEN false END"""
+
+
+def shown_sql(cell: str) -> str:
+    """For a message: short, quoted, and with control characters spelled out."""
+    return f"to_json(left({cell}, 40))::VARCHAR"

@@ -1,0 +1,39 @@
+"""An import from end to end: read and check every file, then merge into the store."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+
+from siren_model.errors import InputError
+from siren_service.files.columns import CATALOGUE
+from siren_service.files.items import ItemTable
+from siren_service.files.options import FileOptions
+from siren_service.files.ratings import RatingTable
+from siren_service.files.sources import archive_holds
+from siren_service.files.workspace import open_workspace
+
+
+def import_files(
+    rating_files: Sequence[str], item_files: Sequence[str], options: FileOptions, *, dry_run: bool
+) -> None:
+    if not rating_files and not item_files:
+        raise InputError("name a file to import, or - for standard input")
+    started = time.monotonic()
+    item_files = item_files or [file for file in rating_files if archive_holds(file, CATALOGUE)]
+    with open_workspace(options, print) as workspace, ThreadPoolExecutor(1) as meanwhile:
+        # The store's libraries take as long to load as a million rows take to read.
+        meanwhile.submit(import_module, "siren_service.files.storing")
+        ratings, items = RatingTable(workspace), ItemTable(workspace)
+        for file in rating_files:
+            ratings.add(file)
+        for file in item_files:
+            items.add(file)
+        from siren_service.files.storing import store
+
+        store(ratings, items, dry_run=dry_run)
+    print(
+        "Dry run: nothing was stored."
+        if dry_run
+        else f"Done in {time.monotonic() - started:.1f} s."
+    )

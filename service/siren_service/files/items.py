@@ -1,0 +1,72 @@
+"""Catalogue files, read and checked."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from siren_service import limits
+from siren_service.files.cells import NO_CATEGORY, SPACES, shown_sql, yes_no_sql
+from siren_service.files.columns import CATALOGUE
+from siren_service.files.tables import Table, first_fault, id_faults, text_faults
+from siren_service.files.workspace import Workspace, literal
+
+
+class ItemTable(Table):
+    """`add` each file, `check`, then take the `edits`. NULL means that the file does not say."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        columns = "item_id VARCHAR, title VARCHAR, categories VARCHAR[], available BOOLEAN"
+        super().__init__(workspace, CATALOGUE, columns)
+
+    def add(self, given: str) -> None:
+        with self._open(given) as file:
+            has = file.layout.columns
+            title = "coalesce(title, '')" if "title" in has else "NULL"
+            separator = self.workspace.options.category_separator
+            names = _categories_sql("categories", separator) if "categories" in has else "NULL"
+            on_sale = yes_no_sql("available", ("1", "t", "in stock"), ("0", "f", "out of stock"))
+            faults = id_faults("item") | text_faults("title", "title", limits.TITLE_LENGTH)
+            faults |= {
+                f"len(names) > {limits.CATEGORIES}": f"'over {limits.CATEGORIES} categories'",
+                f"list_bool_or([length(n) > {limits.ID_LENGTH} OR chr(0) IN n FOR n IN names])": (
+                    f"'a category is longer than {limits.ID_LENGTH} characters, or holds a NUL'"
+                ),
+                "available IS NOT NULL AND on_sale IS NULL": (
+                    f"'available is ' || {shown_sql('available')} || ', not true or false'"
+                ),
+            }
+            self._insert(
+                file,
+                f"{first_fault(faults)}, item, {title}, names, on_sale",
+                f"SELECT *, {names}::VARCHAR[] AS names, {on_sale} AS on_sale FROM ({file.sql})",
+            )
+
+    def check(self) -> int:
+        """Report the bad rows. Returns the number of items."""
+        self._report_bad_rows("fault")
+        count: int = self.workspace.one(
+            "SELECT count(DISTINCT item_id) FROM items WHERE fault IS NULL"
+        )[0]
+        return count
+
+    def edits(self, size: int) -> Iterator[list[dict[str, Any]]]:
+        """The fields that the files give for each item, the last word on each winning."""
+        fields = ("title", "categories", "available")
+        newest = ", ".join(
+            f"last_value({field} IGNORE NULLS) OVER so_far AS {field}" for field in fields
+        )
+        query = f"""SELECT item_id, {newest} FROM items WHERE fault IS NULL
+                    WINDOW so_far AS (PARTITION BY item_id ORDER BY file, line)
+                    QUALIFY lead(line) OVER so_far IS NULL"""
+        for rows in self.workspace.pages(query, size):
+            named = (zip(("item_id", *fields), row, strict=True) for row in rows)
+            yield [{name: value for name, value in row if value is not None} for row in named]
+
+
+def _categories_sql(cell: str, separator: str) -> str:
+    """From a JSON array, a list as Python prints it, or separated names."""
+    parts = f"[trim(n, '{SPACES}') FOR n IN string_split({cell}, {literal(separator)})]"
+    return f"""list_filter(coalesce(
+        CASE WHEN starts_with({cell}, '[''') THEN try_cast({cell} AS VARCHAR[])
+             WHEN starts_with({cell}, '[') THEN try(from_json({cell}, '["VARCHAR"]')) END,
+        list_filter({parts}, lambda n: n <> '{NO_CATEGORY}'),
+        []), lambda n: n <> '')"""

@@ -1,0 +1,145 @@
+"""What ratings and catalogues share: files read into one table, and the report of bad rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import duckdb
+
+from siren_model.errors import InputError
+from siren_service import limits
+from siren_service.files.cells import SPACES, shown_sql, unguard_sql
+from siren_service.files.columns import HEAD_ROWS, Form, Layout, find_layout, named_layout
+from siren_service.files.grids import Grid, read_grid
+from siren_service.files.sources import open_source
+from siren_service.files.workspace import Workspace, first_line
+
+SHOWN_BAD_ROWS = 10
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    number: int
+    name: str
+    layout: Layout
+    sql: str  # selects `line`, `fault` and each role's text, which is NULL where empty
+    head: list[list[str]]  # the first rows of data
+
+    def head_of(self, role: str) -> list[str]:
+        at = self.layout.columns[role]
+        return [row[at] for row in self.head if at < len(row) and row[at]]
+
+
+class Table:
+    """The DuckDB table `name`: `file`, `line`, `fault` (NULL in a good row) and more columns."""
+
+    def __init__(self, workspace: Workspace, form: Form, columns: str) -> None:
+        self.workspace, self.form, self.name = workspace, form, form.noun
+        self.files: list[tuple[str, str]] = []  # name, and what its rows are called
+        workspace.db.execute(
+            f"CREATE TABLE {self.name} (file SMALLINT, line BIGINT, fault VARCHAR, {columns})"
+        )
+
+    @contextmanager
+    def _open(self, given: str) -> Iterator[OpenFile]:
+        workspace, options = self.workspace, self.workspace.options
+        source = open_source(workspace, given, self.form)
+        try:
+            grid = read_grid(workspace, source, self.form)
+            rows = workspace.all(f"SELECT line, cells FROM ({grid.sql}) LIMIT {HEAD_ROWS}")
+            head = [[cell or "" for cell in cells or ()] for _, cells in rows]
+            if not any(map(any, head)):
+                raise InputError(f"it has no {self.form.noun}")
+            if grid.names is None:
+                layout = find_layout(head, self.form, options)
+            else:
+                layout = named_layout(grid.names, head, self.form, options)
+            above = rows[layout.skipped - 1][0] if layout.skipped else 0
+            start = f", from {grid.unit} {above + 1}" if above else ""
+            workspace.say(f"{source.name}: {grid.description}{start}; {layout}")
+            self.files.append((source.name, grid.unit))
+            sql = _cells_by_role(grid, layout, self.form, above)
+            yield OpenFile(len(self.files) - 1, source.name, layout, sql, head[layout.skipped :])
+        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+            raise InputError(f"{source.name} cannot be read: {first_line(error)}") from error
+        except InputError as error:
+            if str(error).startswith(source.name):
+                raise
+            raise InputError(f"{source.name}: {error}") from None
+
+    def _insert(self, file: OpenFile, columns: str, rows: str) -> None:
+        insert = f"INSERT INTO {self.name} SELECT {file.number}, line, {columns} FROM ({rows})"
+        if not self.workspace.one(insert)[0]:
+            raise InputError(f"it has no {self.form.noun}")
+
+    def _report_bad_rows(self, cause: str, advice: str = "") -> int:
+        """Refuse the rows for which `cause` is not NULL, or if asked list them and go on."""
+        bad = f"SELECT file, line, {cause} AS cause FROM {self.name} WHERE cause IS NOT NULL"
+        count: int = self.workspace.one(f"SELECT count(*) FROM ({bad})")[0]
+        if not count:
+            return 0
+        shown = self.workspace.all(f"{bad} ORDER BY file, line LIMIT {SHOWN_BAD_ROWS}")
+        lines = [f"  {self.place(file, line)}: {why}" for file, line, why in shown]
+        if count > len(shown):
+            lines.append(f"  and {count - len(shown):,} more")
+        listed = "\n".join([f"{counted(count, 'bad row')}:", *lines])
+        if count == self.workspace.one(f"SELECT count(*) FROM {self.name}")[0]:
+            raise InputError(f"{listed}\nNo row is good, and nothing was stored. {advice}".strip())
+        if not self.workspace.options.skip_bad_rows:
+            raise InputError(
+                f"{listed}\nNothing was stored. Correct the file, or give --skip-bad-rows. "
+                f"{advice}".strip()
+            )
+        self.workspace.say(f"Skipped {listed}")
+        return count
+
+    def place(self, file: int, line: int) -> str:
+        name, unit = self.files[file]
+        return f"{name}, {unit} {line}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def text_faults(column: str, label: str, length: int = limits.ID_LENGTH) -> dict[str, str]:
+    """Condition: message, for text that the store cannot hold."""
+    return {
+        f"length({column}) > {length}": f"'the {label} is longer than {length:,} characters'",
+        f"contains({column}, chr(0))": f"'the {label} ' || {shown_sql(column)} || ' holds a NUL'",
+    }
+
+
+def id_faults(role: str) -> dict[str, str]:
+    return {f"{role} IS NULL": f"'the {role} id is empty'"} | text_faults(role, f"{role} id")
+
+
+def first_fault(faults: Mapping[str, str]) -> str:
+    cases = " ".join(f"WHEN {condition} THEN {message}" for condition, message in faults.items())
+    return f"CASE WHEN fault IS NOT NULL THEN fault {cases} END"
+
+
+def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
+    width = len(layout.names)
+    raw = [
+        f"cells[{layout.columns[role] + 1}]" if role in layout.columns else "NULL::VARCHAR"
+        for role in form.names
+    ]
+    picked = ", ".join(f"{cell} AS raw_{role}" for cell, role in zip(raw, form.names, strict=True))
+    # JSON and Parquet hold text exactly; spreadsheets and hands add spaces and apostrophes.
+    tidy = str if grid.names else unguard_sql
+    texts = ", ".join(f"nullif({tidy(f'raw_{role}')}, '') AS {role}" for role in form.names)
+
+    def blank(cells: str) -> str:
+        return f"trim(coalesce(array_to_string({cells}, ''), ''), '{SPACES}') = ''"
+
+    return f"""
+        SELECT line, fault, {texts} FROM (
+            SELECT line, {picked},
+                   CASE WHEN fault IS NOT NULL THEN fault WHEN len(cells) <= {width} THEN NULL
+                        WHEN NOT {blank(f"cells[{width + 1}:]")}
+                        THEN 'it has ' || len(cells) || ' values where {width} are expected; '
+                             || 'quote a value that holds the separator' END AS fault
+            FROM ({grid.sql})
+            WHERE line > {above} AND CASE WHEN ascii(cells[1]) BETWEEN 33 AND 126 THEN true
+                                          ELSE fault IS NOT NULL OR NOT {blank("cells")} END)"""

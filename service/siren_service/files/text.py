@@ -1,0 +1,72 @@
+"""From bytes to lines of UTF-8."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from siren_model.errors import InputError
+from siren_service.files.sources import Source
+from siren_service.files.workspace import Workspace
+
+LINE_LENGTH = 1_000_000  # characters
+SAMPLE_BYTES = 2**16
+# What spreadsheets and Windows write. More candidates only make short samples a lottery.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "big5"),
+)
+
+
+@dataclass(frozen=True)
+class Text:
+    path: Path  # UTF-8, every line ending in \n
+    encoding: str  # of the source
+    start: str
+    has_quotes: bool
+
+
+def decode(workspace: Workspace, source: Source) -> Text:
+    encoding = workspace.options.encoding or _detect_encoding(source)
+    path, has_quotes, unfinished = workspace.new_path(), False, 0
+    try:
+        with source.path.open(encoding=encoding) as text, path.open("wb") as out:
+            start = block = text.read(LINE_LENGTH).removeprefix("\ufeff")
+            while block:
+                unfinished += len(block.partition("\n")[0])
+                if unfinished > LINE_LENGTH and not is_json_array(start):
+                    raise InputError(f"{source.name} has a line of over {LINE_LENGTH:,} characters")
+                if "\n" in block:
+                    unfinished = len(block.rpartition("\n")[2])
+                has_quotes = has_quotes or '"' in block
+                out.write(block.encode())
+                block = text.read(LINE_LENGTH)
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not a known encoding") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 20]
+        raise InputError(
+            f"{source.name} is not {encoding} text near {near!r}: name its encoding with --encoding"
+        ) from None
+    return Text(path, encoding, start, has_quotes)
+
+
+def is_json_array(start: str) -> bool:
+    return "".join(start[:200].split()).startswith(("[{", "[]"))
+
+
+def _detect_encoding(source: Source) -> str:
+    """Judged where the file first leaves plain ASCII, which all the candidates share."""
+    with source.path.open("rb") as file:
+        blocks = iter(lambda: file.read(SAMPLE_BYTES), b"")
+        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+        if not sample:
+            return "ASCII"
+        sample += file.read(2 * SAMPLE_BYTES)
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=2 * SAMPLE_BYTES, include_encodings=ENCODINGS)
+    if not found["encoding"]:
+        raise InputError(
+            f"{source.name} is not text, Parquet, xlsx, gzip or zip. If it is text, name its "
+            "encoding with --encoding"
+        )
+    return found["encoding"]
