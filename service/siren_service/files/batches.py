@@ -9,8 +9,8 @@ from siren_service.files.workspace import Workspace
 if TYPE_CHECKING:
     from siren_service.store.bulk import UserRatings
 
-# As spreadsheets and data frames rewrite ids: 9.78292E+12, 12.0 and 1,234.
-_RESPELLED_ID = r"\d[.,]\d+[eE]\+\d+|\d+\.0|\d{1,3}([,\xa0]\d{3})+"
+# As spreadsheets and data frames rewrite ids: 9.78292E+12, 12.0, 1,234 and #REF!
+_RESPELLED_ID = r"\d[.,]\d+[eE]\+\d+|\d+\.0|\d{1,3}([,\xa0]\d{3})+|#(N/A|[A-Z/0]+[!?])"
 
 
 class Totals(NamedTuple):

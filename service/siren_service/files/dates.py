@@ -15,7 +15,7 @@ _UNDATED = ("", "null", "none", "na", "n/a", "nan", "nat", "\\n")
 
 _DAYS = ("%d %b", "%d %B", "%b %d", "%B %d", "%a %d %b", "%a %b %d", "%A %B %d", "%A %d %B")
 _CLEAR_DATES = [f"{day} %Y" for day in _DAYS] + ["%d-%b-%y", "%d-%b-%Y", "%Y-%m-%d", "%Y/%m/%d"]
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ORDERS = {"day-first": "%d{0}%m{0}", "month-first": "%m{0}%d{0}"}
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3}
 _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # days since the end of 1899
@@ -89,5 +89,8 @@ def _numeric_dates(order: str, separators: str) -> list[str]:
 
 def _parsed(cell: str, dates: Sequence[str]) -> str:
     patterns = [date + clock for date in dates for clock in _CLOCKS]
+    # Kept apart, because one pattern with a zone makes them all take 30 February for 2 March.
+    zoned = [f"{date} %H:%M:%S %z" for date in dates]
     tidy = f"regexp_replace(replace({cell}, ',', ''), ' (GMT|UTC)$', '')"
-    return f"epoch_us(try_strptime({tidy}, {patterns}))"
+    return f"""coalesce(epoch_us(try_strptime({tidy}, {patterns})),
+                        epoch_us(try_strptime({tidy}, {zoned})))"""

@@ -47,8 +47,9 @@ def read_grid(workspace: Workspace, source: Source, form: Form) -> Grid:
 def _lines(path: Path) -> str:
     # Whole lines, because DuckDB's own splitting drops the blank ones and so loses the numbers.
     return f"""read_csv({literal(path)}, columns = {{text: 'VARCHAR'}}, auto_detect = false,
-                        header = false, delim = chr(10), quote = '', strict_mode = false,
-                        max_line_size = {4 * LINE_LENGTH}, buffer_size = {8 * LINE_LENGTH})
+                        header = false, delim = chr(10), quote = '', escape = '',
+                        strict_mode = false, max_line_size = {4 * LINE_LENGTH},
+                        buffer_size = {8 * LINE_LENGTH})
                WITH ORDINALITY AS lines(text, line)"""
 
 

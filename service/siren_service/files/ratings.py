@@ -112,7 +112,7 @@ class RatingTable(Table):
         )
         rows, unrated, off_scale = self.workspace.one(
             f"""SELECT count(*), count(*) FILTER (NOT {self._rated} AND {self._cause} IS NULL),
-                       count(*) FILTER ({outside} AND {self._rated})
+                       count(*) FILTER ({outside} AND {self._rated} AND fault IS NULL)
                 FROM ratings"""
         )
         bad = self._report_bad_rows(self._cause, advice if off_scale else "")

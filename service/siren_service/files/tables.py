@@ -121,6 +121,8 @@ def first_fault(faults: Mapping[str, str]) -> str:
 
 def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
     width = len(layout.names)
+    # A lone value is a footer or a broken line. In a sheet it is also a row with empty cells.
+    fewest = min(2, width) if grid.unit == "line" else 0
     raw = [
         f"cells[{layout.columns[role] + 1}]" if role in layout.columns else "NULL::VARCHAR"
         for role in form.names
@@ -136,7 +138,9 @@ def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
     return f"""
         SELECT line, fault, {texts} FROM (
             SELECT line, {picked},
-                   CASE WHEN fault IS NOT NULL THEN fault WHEN len(cells) <= {width} THEN NULL
+                   CASE WHEN fault IS NOT NULL THEN fault
+                        WHEN len(cells) < {fewest} THEN 'it has one value of {width}'
+                        WHEN len(cells) <= {width} THEN NULL
                         WHEN NOT {blank(f"cells[{width + 1}:]")}
                         THEN 'it has ' || len(cells) || ' values where {width} are expected; '
                              || 'quote a value that holds the separator' END AS fault

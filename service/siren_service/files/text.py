@@ -9,11 +9,10 @@ from siren_service.files.workspace import Workspace
 
 LINE_LENGTH = 1_000_000  # characters
 SAMPLE_BYTES = 2**16
-# What spreadsheets and Windows write. More candidates only make short samples a lottery.
-ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "big5"),
-)
+USUAL_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Told apart only by a handful of different letters: a lone é is as good a й or a ń.
+OTHER_ENCODINGS = ("cp1250", "cp1251", "cp932", "gb18030", "cp949", "big5")
+HANDFUL = 6
 
 
 @dataclass(frozen=True)
@@ -54,19 +53,30 @@ def is_json_array(start: str) -> bool:
 
 
 def _detect_encoding(source: Source) -> str:
-    """Judged where the file first leaves plain ASCII, which all the candidates share."""
-    with source.path.open("rb") as file:
-        blocks = iter(lambda: file.read(SAMPLE_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-        if not sample:
-            return "ASCII"
-        sample += file.read(2 * SAMPLE_BYTES)
+    sample = _telling_lines(source.path)
+    if not sample:
+        return "ASCII"
     import chardet
 
-    found = chardet.detect(sample, max_bytes=2 * SAMPLE_BYTES, include_encodings=ENCODINGS)
+    letters = sum(byte > 127 for byte in set(sample))
+    candidates = USUAL_ENCODINGS + (OTHER_ENCODINGS if letters >= HANDFUL else ())
+    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=candidates)
     if not found["encoding"]:
         raise InputError(
             f"{source.name} is not text, Parquet, xlsx, gzip or zip. If it is text, name its "
             "encoding with --encoding"
         )
     return found["encoding"]
+
+
+def _telling_lines(path: Path) -> bytes:
+    """The first that are not plain ASCII. Among a million numbers, one accent would be lost."""
+    sample = b""
+    with path.open("rb") as file:
+        while len(sample) < SAMPLE_BYTES and (block := file.read(SAMPLE_BYTES)):
+            if b"\0" in block and file.tell() == len(block):
+                return block  # UTF-16 cannot be cut at the byte of a line end
+            block += file.readline(SAMPLE_BYTES)
+            if not block.isascii():
+                sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
+    return sample

@@ -46,12 +46,12 @@ def merge_ratings(connection: Connection, batch: Sequence[UserRatings]) -> int:
     """Returns how many were added or changed. The items must exist."""
     user_ids = [user_id for user_id, _, _ in batch]
     lock_users(connection, user_ids)
-    found = execute_with_rows(
+    found: Iterable[Any] = execute_with_rows(
         connection,
         "SELECT users.id, key, writes FROM {given} JOIN users ON users.id = given.id",
         {"id text": user_ids},
-    )
-    users = {user_id: (key, writes) for user_id, key, writes in found.all()}
+    ).all()
+    users = {user_id: (key, writes) for user_id, key, writes in found}
     changes: Counter[int] = Counter()
     first: list[str] = []
     later: list[str] = []
@@ -121,7 +121,7 @@ def analyze(database: Database) -> None:
 
 def all_ratings(connection: Connection) -> Iterable[tuple[str, str, float, int | None]]:
     """User id, item id, rating and time, in order of the ids."""
-    rows = execute(
+    rows: Any = execute(
         connection.execution_options(yield_per=PAGE),
         """SELECT users.id, item_id, rating, rated_at FROM users JOIN ratings ON user_key = key
            ORDER BY users.id, item_id""",

@@ -1,0 +1,180 @@
+"""The same ratings, however they were saved."""
+
+import gzip
+import io
+import zipfile
+from datetime import UTC, datetime
+
+import duckdb
+import openpyxl
+import pytest
+
+from siren_model.errors import InputError
+from siren_service.files import sources, text
+
+HEADER = "user_id,item_id,rating,timestamp\n"
+BODY = "007,0042,4.5,1614852672\n7,AC/DC,2,1615744800\nJosé,nan,1,1637829000\n"
+CLEAN = HEADER + BODY
+ROWS = [
+    ("007", "0042", 4.5, 1614852672),
+    ("7", "AC/DC", 2, 1615744800),
+    ("José", "nan", 1, 1637829000),
+]
+CELLS = [line.split(",") for line in CLEAN.splitlines()]
+OBJECTS = [f'{{"Rating": {r}, "itemId": "{i}", "user": "{u}", "ts": {t}}}' for u, i, r, t in ROWS]
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "no header": BODY,
+    "tabs": CLEAN.replace(",", "\t"),
+    "double colons": BODY.replace(",", "::"),
+    "aligned with spaces": BODY.replace(",", "   "),
+    "spaces and decimal commas": BODY.replace(",", " ").replace(".", ","),
+    "semicolons and decimal commas": BODY.replace(",", ";").replace(".", ","),
+    "space after the comma": CLEAN.replace(",", ", "),
+    "all quoted": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in CELLS),
+    "columns reversed": "".join(",".join(row[::-1]) + "\n" for row in CELLS),
+    "other names": "Customer ID,ISBN,Book-Rating,Created At\n" + BODY,
+    "title rows": "sep=,\nRatings report,,,\nYear,2021\n,,,\n" + CLEAN,
+    "title and no header": "Ratings report\n\n" + BODY,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 1).replace("0\n", "0\r"),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "zip": zipped({"ml/README.txt": "", "ml/tags.csv": "a,b", "ml/ratings.csv": CLEAN}),
+    "json lines": "\n\n".join(OBJECTS),
+    "json array": f"[{', '.join(OBJECTS)}]",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_ratings(read, spelling):
+    assert read(SPELLINGS[spelling]) == ROWS
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_table(read):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes", "about this export"])
+    sheet = book.create_sheet()
+    for row in [["Report"], [], [None, "User", "Item", "Stars", "Date"]]:
+        sheet.append(row)
+    for user, item, rating, seconds in ROWS:
+        date = datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
+        sheet.append([None, 7.0 if user == "7" else user, item, rating, date])
+    book.save(buffer := io.BytesIO())
+    assert read(buffer.getvalue()) == ROWS
+
+
+def test_parquet_keeps_whole_ids_and_zones(read, tmp_path):
+    duckdb.execute(
+        f"""COPY (SELECT 12::DOUBLE AS user_id, ' a' AS item_id, 3.7::FLOAT AS rating,
+                         '1970-01-02 01:00+01'::TIMESTAMPTZ AS time) TO '{tmp_path}/r.parquet'"""
+    )
+    assert read((tmp_path / "r.parquet").read_bytes()) == [("12", " a", 3.7, 86_400)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_the_file_settles_the_encoding(read, encoding):
+    lines = [f"{n},{n},4\n" for n in range(20_000)] + ["Müller,Größe,5\n"]
+    assert read("".join(lines).encode(encoding))[-1] == ("Müller", "Größe", 5, None)
+
+
+@pytest.mark.parametrize(
+    ("title", "encoding"),
+    [
+        ("é", "cp1252"),
+        ("Mañana", "cp1252"),
+        ("Война и мир", "cp1251"),
+        ("千と千尋の神隠し", "cp932"),
+    ],
+)
+def test_windows_encodings_are_told_apart(read, title, encoding):
+    assert read(f"1,{title},4\n".encode(encoding))[0][1] == title
+
+
+def test_the_encoding_can_be_named(read):
+    assert read("1,Łuk,4\n".encode("cp1250"), "--encoding", "cp1250")[0][1] == "Łuk"
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_cut_by_the_end_of_the_sample_is_still_utf8(read, shift):
+    lines = "x" * shift + "".join(f"{n},{'千と千尋' * 20},4\n" for n in range(1_000))
+    assert {item for _, item, _, _ in read(lines)} == {"千と千尋" * 20}
+
+
+def test_a_file_without_ratings_is_a_list_of_likes(read):
+    assert read("user,item,note\na,b,nice\n") == [("a", "b", 1, None)]
+    assert read("1,2,1614852672\n") == [("1", "2", 1, 1614852672)]
+
+
+def test_words_are_likes_and_dislikes(read):
+    assert read("a,b,Like\na,c,dislike\n") == [("a", "b", 1, None), ("a", "c", 0, None)]
+
+
+def test_options_name_or_number_unusual_columns(read):
+    options = ("--user-column", "Wer", "--item-column", "1", "--rating-column", "punkte")
+    assert read("was,wer,punkte\n1,2,3\n", *options) == [("2", "1", 3, None)]
+    assert read("1,2,3\n", "--user-column", "2", "--item-column", "1") == [("2", "1", 3, None)]
+
+
+def test_quotes_are_plain_text_between_double_colons(read):
+    assert read('1::"a" b::4\n') == [("1", '"a" b', 4, None)]
+
+
+REFUSALS = {
+    "user,item,points\n1,2,3\n": "--rating-column 'points'",
+    "wer,was,punkte\n1,2,3\n": "--user-column and --item-column",
+    "movieId,title,genres\n1,Heat,Crime\n": "--items",
+    HEADER: "no ratings",
+    "": "no ratings",
+    HEADER + '\n1,2,3,\n"a\nb",2,3,\n1,2,good,\n': 'line 6: the rating "good" is not a number',
+    HEADER + "\r\n\r\n1,2,NaN,\r\n": 'line 4: the rating "NaN"',
+    HEADER + "1,2,4,5,1614852672\n": "line 2: it has 5 values",
+    HEADER + ",2,3,\n": "line 2: the user id is empty",
+    HEADER + "1,2\0,3,\n": "holds a NUL",
+    HEADER + f"1,{'x' * 257},3,\n": "line 2: the item id is longer than 256",
+    HEADER + '1,"Weird Al" live,3,\n': "line 2: a quote",
+    HEADER + "1,2,3,\n1,3,55,\n": "line 3, rated 55",
+    OBJECTS[0] + "\n\n{broken\n": "line 3: it is not a JSON object",
+    f"[{OBJECTS[0]}, {{broken": "cannot be read",
+    gzip.compress(CLEAN.encode())[:-20]: "cannot be unpacked",
+    zipped({"a.csv": CLEAN, "b.csv": CLEAN}): "a.csv, b.csv",
+    zipped({"xl/workbook.xml": "damaged"}): "cannot be read",
+    b"PAR1 cut short": "cannot be read",
+    b"\x89PNG\r\n\x1a\n" + bytes(range(256)): "is not text",
+}
+
+
+@pytest.mark.parametrize(("content", "cause"), REFUSALS.items(), ids=REFUSALS.values())
+def test_a_file_that_cannot_be_used_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(InputError) as refusal:
+        read(content)
+    assert cause in str(refusal.value)
+
+
+def test_an_open_quote_cannot_be_skipped_because_it_swallows_good_rows(read):
+    with pytest.raises(InputError, match="line 2: a quote is left open"):
+        read('1,2,3\n1,"3,4\n1,4,5\n', "--skip-bad-rows")
+
+
+def test_a_line_past_the_limit_is_refused(read):
+    with pytest.raises(InputError, match="a line of over 1,000,000"):
+        read(CLEAN + "x" * (text.LINE_LENGTH + 1))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"ratings.csv": data})])
+def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch, pack):
+    monkeypatch.setattr(sources, "ALWAYS_ALLOWED_BYTES", 2**20)
+    with pytest.raises(InputError, match="unpacks to over 1 MB"):
+        read(pack(b"1,2,3\n" * 500_000))
