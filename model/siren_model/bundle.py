@@ -16,6 +16,8 @@ from siren_model.errors import BundleError
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+# Bytes. A smaller file is not worth sharing, and a copy in memory outlives damage to the file.
+MAPPED_FROM = 8 * 2**20
 
 
 class Bundle(NamedTuple):
@@ -37,7 +39,7 @@ def write_bundle(folder: Path, bundle: Bundle) -> None:
         for name, index in bundle.indexes.items():
             # Through Python's file, a full disk is an OSError like any other.
             with (partial / f"{name}.faiss").open("wb") as file:
-                faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+                faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
         checksums = {file.name: _checksum(file) for file in sorted(partial.iterdir())}
         manifest = bundle.manifest | {"format": FORMAT, "checksums": checksums}
         (partial / MANIFEST).write_text(json.dumps(manifest, indent=1))
@@ -50,7 +52,7 @@ def write_bundle(folder: Path, bundle: Bundle) -> None:
 
 
 def read_bundle(folder: Path) -> Bundle:
-    """Checks every file, then maps them, so that processes share the memory."""
+    """Checks every file, and maps the large ones, so that processes share their memory."""
     try:
         manifest = json.loads((folder / MANIFEST).read_text())
         if manifest["format"] > FORMAT:
@@ -60,11 +62,12 @@ def read_bundle(folder: Path) -> Bundle:
             file = folder / name
             if _checksum(file) != checksum:
                 raise BundleError(f"{file} is damaged: its checksum is not the manifest's")
+            mapped = file.stat().st_size >= MAPPED_FROM
             if file.suffix == ".npy":
                 # A plain view: slicing the memmap subclass is several times slower.
-                arrays[file.stem] = np.asarray(np.load(file, mmap_mode="r"))
+                arrays[file.stem] = np.asarray(np.load(file, mmap_mode="r" if mapped else None))
             else:
-                indexes[file.stem] = faiss.read_index(str(file), faiss.IO_FLAG_MMAP_IFC)
+                indexes[file.stem] = faiss.read_index(str(file), faiss.IO_FLAG_MMAP_IFC * mapped)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BundleError(f"the bundle in {folder} cannot be read: {error}") from error
     return Bundle(manifest, arrays, indexes)

@@ -125,7 +125,9 @@ def _sample(vectors: Floats, size: int = 80_000) -> Floats:
 def _inverted_lists(sample: Floats, rows: int) -> Any:
     """IVF with 8-bit codes, which keeps its recall on skewed norms where HNSW does not."""
     lists = min(2 * math.isqrt(rows), len(sample) // 40)
-    searcher = faiss.index_factory(sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
+    searcher: Any = faiss.index_factory(
+        sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT
+    )
     searcher.cp.niter = 8
     searcher.train(sample)
     return searcher

@@ -29,10 +29,14 @@ class Ranked(NamedTuple):
         return cls(positions[order], scores[order])
 
 
+NOTHING = Ranked(np.empty(0, np.int64), np.empty(0))
+Source = Literal["personal", "trending"]
+
+
 class Listing(NamedTuple):
     item_ids: list[str]
     scores: list[float]
-    source: Literal["personal", "trending"]
+    source: Source
 
 
 def eligible(on_offer: Mask, *blocked: Ints) -> Mask:
@@ -54,24 +58,21 @@ def rank(index: Index, query: Floats, k: int, allowed: Mask) -> Ranked:
     return Ranked(positions[:k], scores[:k])
 
 
-def fill(found: Ranked | None, k: int, allowed: Mask, trending: Ranked) -> Ranked:
-    """Complete a short list from trending, then from the catalogue. Uses `allowed` up."""
-    if found is not None and len(found.positions) == k:
-        return found
-    head = found or Ranked(NO_HISTORY.items, NO_HISTORY.values)
-    allowed[head.positions] = False
+def fill(found: Ranked | None, k: int, allowed: Mask, reserve: Ranked) -> Ranked:
+    """Complete a short list with the best allowed items of `reserve`. Uses `allowed` up."""
+    head = found or NOTHING
     missing = k - len(head.positions)
-    for depth in (16 * k, None):  # the top of a long trending list is nearly always enough
-        taken = np.flatnonzero(allowed[trending.positions[:depth]])[:missing]
+    if not missing:
+        return head
+    allowed[head.positions] = False
+    for depth in (16 * k, None):  # the top of a long reserve is nearly always enough
+        taken = np.flatnonzero(allowed[reserve.positions[:depth]])[:missing]
         if len(taken) == missing:
             break
-    allowed[trending.positions[taken]] = False
-    rest = np.flatnonzero(allowed)[: missing - len(taken)] if len(taken) < missing else taken[:0]
-    scores = np.concatenate([trending.scores[taken], np.zeros(len(rest))])
-    if len(head.scores):
-        scores[:] = head.scores.min()  # trending scores are on another scale
+    # The reserve's scores are on another scale, and must not seem to outrank the head.
+    scores = np.full(len(taken), head.scores.min()) if len(head.scores) else reserve.scores[taken]
     return Ranked(
-        np.concatenate([head.positions, trending.positions[taken], rest]),
+        np.concatenate([head.positions, reserve.positions[taken]]),
         np.concatenate([head.scores, scores]),
     )
 
@@ -115,5 +116,5 @@ def recommend_users(
             if model and query is not None:
                 found = search(model.indexes["items"], query, k, allowed)
             positions, scores = fill(found, k, allowed, trending)
-            source: Literal["personal", "trending"] = "personal" if found else "trending"
+            source: Source = "personal" if found else "trending"
             yield Listing(item_ids.names(positions), scores.tolist(), source)

@@ -142,7 +142,7 @@ def _numbers(frame: Any, name: str) -> Floats:
     try:
         if str(getattr(column, "dtype", "")).lower().startswith("date"):
             moments = np.asarray(column, "datetime64[us]")
-            return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+            column = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         return np.asarray(column, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"column {name!r} cannot be read as numbers: {error}") from None

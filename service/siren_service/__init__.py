@@ -1,0 +1,3 @@
+"""The service around siren_model: store, HTTP API, retraining, command line and console."""
+
+RELEASE = "0.1.0"

@@ -1,7 +1,7 @@
 """The SIREN_* variables."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from siren_model.errors import InputError
 from siren_model.scale import Scale, infer_scale
+from siren_model.settings import Settings
 
 
 class ServiceSettings(BaseSettings):
@@ -30,13 +31,13 @@ class ServiceSettings(BaseSettings):
     options: str = ""
     cron: str = "0 3 * * *"
     timezone: ZoneInfo = ZoneInfo("UTC")
-    settle_seconds: float = Field(default=60, ge=0)
+    settle_seconds: float = Field(default=15, ge=0)
     keep_models: int = Field(default=5, ge=2)
     scale: Annotated[tuple[FiniteFloat, FiniteFloat] | None, NoDecode] = None
     like_above: FiniteFloat | None = None
     cache_mb: int = Field(default=32, ge=0)
     max_in_flight: int = Field(default=512, ge=1)
-    access_log: bool = False
+    access_log: bool = True
 
     @field_validator("scale", mode="before")
     @classmethod
@@ -61,6 +62,11 @@ class ServiceSettings(BaseSettings):
             return variable.get_secret_value()
         file = self.secrets / name
         return file.read_text().strip() if file.exists() else ""
+
+    def training(self, recipe: str | None = None, options: Iterable[str] = ()) -> Settings:
+        """SIREN_RECIPE and SIREN_OPTIONS, overruled by a command's own options."""
+        chosen = [f"recipe={recipe or self.recipe}", *self.options.split(), *options]
+        return Settings().with_options(chosen)
 
     def bounds(self, stored: Scale | None) -> tuple[float, float]:
         """The ratings that may be stored. A scale that was only inferred refuses nothing."""

@@ -77,11 +77,14 @@ class Database:
             connection.commit()
 
     @contextmanager
-    def retrain_lock(self) -> Iterator[None]:
-        """Held by one process at a time, and freed when that process dies."""
+    def retrain_lock(self, patience: float = 0.5) -> Iterator[None]:
+        """Held by one process at a time, and freed when that process dies.
+
+        Waits `patience` seconds, since `is_retraining` holds it for a moment too.
+        """
         if not self.is_postgres:
             try:
-                held = FileLock(f"{self.url.database}.retrain", blocking=False).acquire()
+                held = FileLock(f"{self.url.database}.retrain", timeout=patience).acquire()
             except Timeout:
                 raise RetrainRunning from None
             with held:
@@ -90,12 +93,21 @@ class Database:
         with self._connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             try:
-                lock = execute(connection, "SELECT pg_try_advisory_lock(:lock)", lock=RETRAIN_LOCK)
-                if not lock.scalar():
-                    raise RetrainRunning
+                deadline, sql = time.monotonic() + patience, "SELECT pg_try_advisory_lock(:lock)"
+                while not execute(connection, sql, lock=RETRAIN_LOCK).scalar():
+                    if time.monotonic() >= deadline:
+                        raise RetrainRunning
+                    time.sleep(0.05)
                 yield
             finally:
                 connection.invalidate()  # closing the session frees the lock
+
+    def is_retraining(self) -> bool:
+        try:
+            with self.retrain_lock(patience=0):
+                return False
+        except RetrainRunning:
+            return True
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:

@@ -2,19 +2,32 @@
 
 import secrets
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import orjson
 from sqlalchemy import Connection, CursorResult, TextClause, text
 
+Rows: TypeAlias = "CursorResult[*tuple[Any, ...]]"
+
 MICROSECONDS = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
 
 _CLOCK = {
     "postgresql": "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)",
     "sqlite": "clock_microseconds()",
 }
 _GATHER = {"postgresql": "array_agg", "sqlite": "json_group_array"}
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _TICK
+
+
+def to_microseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // _TICK
 
 
 def new_revision() -> int:
@@ -26,14 +39,14 @@ def is_postgres(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
 
 
-def execute(connection: Connection, sql: str, **parameters: Any) -> CursorResult[Any]:
+def execute(connection: Connection, sql: str, **parameters: Any) -> Rows:
     """In the text, `{clock}` is the database's time and `{gather}(x)` collects a column."""
     return connection.execute(_statement(sql, connection.dialect.name, ()), parameters)
 
 
 def execute_with_rows(
     connection: Connection, sql: str, columns: dict[str, Sequence[Any]], **parameters: Any
-) -> CursorResult[Any]:
+) -> Rows:
     """As `execute`, with `{given}` standing for a table of these columns, keyed "name type".
 
     The text does not depend on the number of rows, so it is prepared once.
@@ -47,7 +60,7 @@ def execute_with_rows(
 
 def gathered(value: list[Any] | str | None) -> list[Any]:
     """The result of `{gather}`, which is far quicker to fetch than a row for each value."""
-    return orjson.loads(value) if isinstance(value, str) else value or []  # type: ignore[no-any-return]
+    return orjson.loads(value) if isinstance(value, str) else value or []
 
 
 @cache

@@ -1,0 +1,106 @@
+"""Lets each operation be written once, and called with or without `await`."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from urllib.parse import quote
+
+import httpx
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class ApiError(Exception):
+    """The service refused a request. `detail` has a field and a message for each problem."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.status = response.status_code
+        try:
+            self.detail = [(each["field"], each["message"]) for each in response.json()["detail"]]
+        except (ValueError, KeyError, TypeError):  # a proxy's own page
+            self.detail = [(None, response.reason_phrase)]
+        causes = (": ".join(filter(None, problem)) for problem in self.detail)
+        super().__init__(f"{self.status} {'; '.join(causes)}")
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    method: str
+    path: tuple[str | int, ...]
+    body: object = None
+    query: Mapping[str, Any] | None = None
+    member: str | None = None  # of the answer, if the rest is not wanted
+
+    def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
+        # Dots too, or an id of ".." would be read as a step up the path.
+        url = "".join("/" + quote(str(part), safe="").replace(".", "%2E") for part in self.path)
+        content = None if self.body is None else json.dumps(self.body, default=datetime.isoformat)
+        return http.build_request(self.method, url, params=self.query, content=content)
+
+    def result(self, response: httpx.Response) -> T:
+        if not response.is_success:
+            raise ApiError(response)
+        answer: Any = response.json() if response.content else None
+        result: T = answer[self.member] if self.member else answer
+        return result
+
+
+def _http_options(url: str, key: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    headers = {"Content-Type": "application/json", **options.pop("headers", {})}
+    if key:
+        headers["Authorization"] = f"Bearer {key}"
+    return {"base_url": url, "headers": headers, "timeout": 30, **options}
+
+
+class Blocking:
+    def __init__(self, url: str = DEFAULT_URL, key: str | None = None, **options: Any) -> None:
+        """Further options go to `httpx.Client`."""
+        self.http = httpx.Client(**_http_options(url, key, options))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    def send(self, call: Call[T]) -> T:
+        return call.result(self.http.send(call.request(self.http)))
+
+
+class Awaiting:
+    def __init__(self, url: str = DEFAULT_URL, key: str | None = None, **options: Any) -> None:
+        """Further options go to `httpx.AsyncClient`."""
+        self.http = httpx.AsyncClient(**_http_options(url, key, options))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.http.aclose()
+
+    async def send(self, call: Call[T]) -> T:
+        return call.result(await self.http.send(call.request(self.http)))
+
+
+class operation(Generic[P, T]):
+    """Turns a method that describes a call into one that makes it."""
+
+    def __init__(self, describe: Callable[Concatenate[Any, P], Call[T]]) -> None:
+        self._describe = describe
+
+    @overload
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, Awaitable[T]]: ...
+    def __get__(self, client: Blocking | Awaiting, owner: type) -> Callable[P, Any]:
+        @wraps(self._describe)
+        def make(*args: P.args, **kwargs: P.kwargs) -> Any:
+            return client.send(self._describe(client, *args, **kwargs))
+
+        return make

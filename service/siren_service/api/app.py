@@ -1,0 +1,77 @@
+"""Puts the FastAPI application together."""
+
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import Depends, FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from siren_model.errors import SirenError
+from siren_service import RELEASE, console
+from siren_service.api import health, items, lists, models, problems, ratings
+from siren_service.api.context import Services
+from siren_service.api.gateway import Gateway
+from siren_service.keys import KeyRing
+from siren_service.logs import start_logging
+from siren_service.serving.answers import Answers
+from siren_service.serving.intake import Intake
+from siren_service.serving.worker import Worker
+from siren_service.settings import ServiceSettings, load_settings
+
+DESCRIPTION = (
+    "Recommendations that understand dislikes. Ids are text: `007` and `7` are two ids. "
+    "An error names the field and the cause."
+)
+ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": problems.Problems, "description": "Refused. Nothing was stored."},
+    503: {"model": problems.Problems, "description": "Send it again after `Retry-After`."},
+}
+
+
+def create_app(settings: ServiceSettings) -> ASGIApp:
+    keys = KeyRing(settings)
+
+    async def reload_keys() -> None:
+        keys.reload()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
+        worker = Worker(settings)
+        async with worker.running(reload_keys):
+            yield {"services": Services(worker, Answers(worker), Intake(worker))}
+
+    app = FastAPI(
+        title="siren-recommender",
+        version=RELEASE,
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        responses=ERRORS,
+        redirect_slashes=False,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for kind in (SirenError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, problems.handle)
+    # The gateway checks the key. This only documents it.
+    documented_key = Depends(HTTPBearer(auto_error=False))
+    for routes in (lists, ratings, items, models, health):
+        app.include_router(routes.router, dependencies=[documented_key])
+    app.include_router(health.open_router)
+    console.mount(app)
+    return Gateway(app, settings, keys)
+
+
+def worker_app() -> ASGIApp:
+    """What each process of `siren serve` runs."""
+    start_logging()
+    app = create_app(load_settings())
+    # Collections then skip all that the imports made, which would stall requests for 50 ms.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    return app

@@ -1,0 +1,106 @@
+"""Routes that say how the service is doing."""
+
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from siren_model.errors import InputError
+from siren_model.scale import Scale
+from siren_service import metrics
+from siren_service.api.context import Context
+from siren_service.errors import DatabaseDown, Unavailable
+from siren_service.retrain.report import Run
+from siren_service.settings import ServiceSettings
+from siren_service.store import statistics
+from siren_service.store.state import read_state
+from siren_service.store.status import read_status
+
+open_router = APIRouter(tags=["health"])
+router = APIRouter(tags=["health"])
+
+
+class Live(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Ready(BaseModel):
+    status: Literal["ok", "degraded"]
+    model_version: str | None
+    database: bool
+    redis: bool | None = Field(description="Null when none is configured.")
+
+
+class Overview(BaseModel):
+    users: int
+    items: int
+    ratings: int
+    ratings_since_model: int
+    scale: Scale | None = Field(description="Null with no ratings, or when it is ambiguous.")
+    distribution: list[tuple[float, int]] = Field(description="Each rating, and how often.")
+    ratings_by_day: list[tuple[date, int]] = Field(description="Leaves out undated ratings.")
+    model: Run | None
+    warnings: list[str]
+
+
+@open_router.get("/health/live")
+async def live() -> Live:
+    """The process answers."""
+    return Live()
+
+
+@open_router.get("/health/ready")
+async def ready(services: Context) -> Ready:
+    """Passes whenever lists can be served: before the first model, and in a database outage."""
+    worker = services.worker
+    if not worker.ready:
+        raise Unavailable("this worker has not reached the database yet")
+    return Ready(
+        status="ok" if worker.database.is_up else "degraded",
+        model_version=worker.shelf.version,
+        database=worker.database.is_up,
+        redis=worker.cache.redis_is_up,
+    )
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def prometheus_metrics(services: Context) -> Response:
+    """For all of this server's workers together."""
+    status = None
+    with suppress(DatabaseDown):
+        status = await services.worker.database.scan(read_status)
+    text = metrics.render(status, services.worker.shelf.version)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+
+@router.get("/overview")
+async def overview(services: Context) -> Overview:
+    """Totals over the whole store. It reads every rating, so do not poll it."""
+    return await services.worker.database.scan(_overview, services.worker.settings)
+
+
+def _overview(connection: Connection, settings: ServiceSettings) -> Overview:
+    status, counts = read_status(connection), statistics.rating_counts(connection)
+    stored, warnings = read_state(connection).scale, status.warnings
+    scale = None
+    try:
+        if counts or stored or settings.scale:
+            scale = settings.resolve_scale(stored, counts)
+    except InputError as error:
+        warnings.append(str(error))
+    days = statistics.ratings_by_day(connection)
+    return Overview(
+        users=status.users,
+        items=statistics.count_items(connection),
+        ratings=sum(counts.values()),
+        ratings_since_model=status.new_ratings,
+        scale=scale,
+        distribution=list(counts.items()),
+        ratings_by_day=[(date(1970, 1, 1) + timedelta(day), count) for day, count in days],
+        model=Run.of(status.active) if status.active else None,
+        warnings=warnings,
+    )

@@ -1,0 +1,71 @@
+import argparse
+import gc
+import tempfile
+
+from siren_model.errors import InputError
+from siren_service.commands import Commands
+
+DRAIN_SECONDS = 25
+
+
+def add_parsers(commands: Commands) -> None:
+    parser = commands.add_parser("serve", help="run the API and the console")
+    parser.add_argument("--host", help="127.0.0.1 by default; any other needs an API key")
+    parser.add_argument("--port", type=int, help="8000 by default")
+    parser.add_argument("--workers", type=int, help="processes; 1 by default")
+    parser.set_defaults(run=serve)
+
+
+def serve(args: argparse.Namespace) -> None:
+    from siren_service.retrain.child import set_for_workers
+
+    gc.disable()  # until the imports are done
+    with tempfile.TemporaryDirectory(prefix="siren-metrics-") as metrics:
+        # Before NumPy loads: a worker's products are too small for threads to pay.
+        set_for_workers(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+        set_for_workers(PROMETHEUS_MULTIPROC_DIR=metrics)
+        _run(args)
+
+
+def _run(args: argparse.Namespace) -> None:
+    import signal
+    import sys
+
+    import uvicorn
+
+    from siren_service.api.protocol import BoundedProtocol
+    from siren_service.keys import KeyRing, is_loopback
+    from siren_service.logs import log, start_logging
+    from siren_service.settings import load_settings
+    from siren_service.store.database import open_database
+
+    settings = load_settings(host=args.host, port=args.port, workers=args.workers)
+    if not KeyRing(settings).digests["api"] and not is_loopback(settings.host):
+        raise InputError(
+            f"with no API key, only this machine may be served, and {settings.host!r} is open to "
+            "others: set SIREN_API_KEY, or run `siren keys init`"
+        )
+    with open_database(settings):
+        pass
+    start_logging()
+    log.info("starting on http://%s:%d", settings.host, settings.port)
+    # Uvicorn raises the signal again once requests have finished; this lets clean-up run.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if settings.workers > 1:
+        gc.enable()
+    uvicorn.run(
+        "siren_service.api.app:worker_app",
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        http=BoundedProtocol,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # outlasts the idle connections of common proxies
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )

@@ -1,0 +1,60 @@
+import argparse
+import signal
+
+from siren_model.errors import SirenError
+from siren_service.commands import Commands
+
+
+def add_parsers(commands: Commands) -> None:
+    parser = commands.add_parser("train", help="train on the stored ratings and publish the model")
+    parser.add_argument("--recipe", choices=("live", "paper"), help="SIREN_RECIPE by default")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="a training setting"
+    )
+    parser.add_argument("--force", action="store_true", help="even if nothing has changed")
+    parser.add_argument("--override-gate", action="store_true", help="even if the gate objects")
+    parser.add_argument("--trigger", default="command", help=argparse.SUPPRESS)
+    parser.set_defaults(run=train)
+
+
+def train(args: argparse.Namespace) -> None:
+    from siren_service.retrain.job import Retrain
+    from siren_service.settings import load_settings
+    from siren_service.store.database import open_database
+
+    signal.signal(signal.SIGTERM, _stop)
+    settings = load_settings()
+    training = settings.training(args.recipe, args.set)
+    with open_database(settings) as database:
+        run = Retrain(
+            database=database,
+            settings=settings,
+            training=training,
+            trigger=args.trigger,
+            force=args.force,
+            override=args.override_gate,
+        ).run()
+    if run.outcome == "refused":
+        remedy = f". To serve it anyway: siren models activate {run.version}" * run.has_bundle
+        raise SirenError(f"the new model was refused, because {run.reason}{remedy}")
+    if run.summary is None:
+        print(f"Skipped: {run.reason}. Use --force to train anyway.")
+        return
+    learnt = "{ratings:,} ratings by {users:,} users of {items:,} items"
+    print(
+        f"Trained {run.version} in {run.seconds:.1f} s on {learnt.format(**run.summary['counts'])}."
+    )
+    if validation := run.summary["validation"]:
+        print(
+            "Held-out nDCG@10 is {ndcg:.4f}; trending's is {trending_ndcg:.4f}.".format(
+                **validation
+            )
+        )
+    if run.outcome == "held":
+        print(f"Not served, because {run.reason}: siren models activate {run.version}")
+    else:
+        print("It is now the active model.")
+
+
+def _stop(*_: object) -> None:
+    raise SirenError("it was stopped by SIGTERM")

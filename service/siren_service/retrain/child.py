@@ -1,0 +1,22 @@
+"""`siren train` as a child process, which gives all its memory back when it ends."""
+
+import os
+import subprocess
+import sys
+
+_FOR_WORKERS = "SIREN_WORKER_VARIABLES"
+
+
+def set_for_workers(**variables: str) -> None:
+    """Set variables that a training started by those workers will not inherit."""
+    os.environ.update(variables)
+    os.environ[_FOR_WORKERS] = " ".join([os.environ.get(_FOR_WORKERS, ""), *variables])
+
+
+def start_training(trigger: str, *options: str) -> subprocess.Popen[bytes]:
+    withheld = os.environ.get(_FOR_WORKERS, "").split()
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "siren_service", "train", f"--trigger={trigger}", *options],
+        stdin=subprocess.DEVNULL,
+        env={name: value for name, value in os.environ.items() if name not in withheld},
+    )
