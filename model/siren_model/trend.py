@@ -9,6 +9,7 @@ from siren_model.arrays import Floats
 from siren_model.ratings import Ratings
 
 DAY = 86_400.0
+HORIZON = 60  # half-lives, after which a like is lost in rounding
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,12 @@ class Trend:
 
     def of(self, ratings: Ratings) -> Floats:
         """[items]: the scores of these ratings."""
-        items, times = ratings.items[ratings.liked], ratings.times[ratings.liked]
+        likes = np.bincount(ratings.items[ratings.liked], minlength=len(ratings.item_ids))
+        return self.scores(likes.astype(np.float64), self.recent_likes(ratings))
+
+    def recent_likes(self, ratings: Ratings) -> Floats:
+        """[items]: Σ 2^(-age / half_life) over dated likes."""
         newest = np.fmax.reduce(ratings.times, initial=-np.inf)
-        decayed = np.nan_to_num(np.exp2((times - newest) / self.half_life))
-        size = len(ratings.item_ids)
-        likes = np.bincount(items, minlength=size).astype(np.float64)
-        return self.scores(likes, np.bincount(items, decayed, size).astype(np.float64))
+        rows = ratings.liked & (ratings.times > newest - HORIZON * self.half_life)
+        decayed = np.exp2((ratings.times[rows] - newest) / self.half_life)
+        return np.bincount(ratings.items[rows], decayed, len(ratings.item_ids)).astype(np.float64)

@@ -1,0 +1,81 @@
+"""A step's data: some users, the ratings hidden from them, and the items to tell those from."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from siren_model.arrays import Floats, Ints, Mask
+from siren_model.ratings import Ratings
+from siren_model.training.validation import rows_of
+
+FEWEST_STEPS = 12  # in an epoch
+MOST_USERS = 1024  # in a step
+CANDIDATES = 4096  # a larger catalogue is sampled
+HIDDEN_SHARES = (0.05, 0.5)  # each user's is drawn anew, so short histories are familiar
+DISLIKE_TARGET = 0.3  # a hidden dislike's weight as a target; a like's is 1
+UW = 0.5
+
+
+class Batch(NamedTuple):
+    """Items are named by their place in `rows`, which starts with the candidates."""
+
+    size: int  # users
+    rows: Ints  # [items in play]: their rows of the table
+    log_chances: Floats  # [candidates]: of being drawn
+    owners: Ints  # [ratings] ascending, below `size`
+    items: Ints  # [ratings]
+    liked: Mask  # [ratings]
+    visible: Mask  # [ratings]
+    targets: Floats  # [ratings]: weights in the loss; 0 where visible
+
+
+class Batches:
+    def __init__(self, ratings: Ratings, random: np.random.Generator) -> None:
+        self.ratings, self.random = ratings, random
+        self.users = np.flatnonzero(np.diff(ratings.offsets))
+        self.steps = max(
+            math.ceil(len(self.users) / MOST_USERS), min(FEWEST_STEPS, len(self.users))
+        )
+        degrees = np.bincount(ratings.items, minlength=len(ratings.item_ids))
+        self.chances = _chances((degrees + 1.0) ** 0.75, CANDIDATES)
+        self.places = np.zeros(len(degrees), np.int32)
+
+    def epoch(self) -> Iterator[Batch]:
+        """Every user once."""
+        order = self.random.permutation(len(self.chances))
+        line = self.chances[order].cumsum()
+        for users in np.array_split(self.random.permutation(self.users), self.steps):
+            # Systematic sampling: evenly spaced points on a line of the chances, end to end.
+            points = np.arange(round(line[-1])) + self.random.uniform(1e-6, 1 - 1e-6)
+            yield self._batch(users, np.sort(order[line.searchsorted(points)]))
+
+    def _batch(self, users: Ints, candidates: Ints) -> Batch:
+        owners, rows = rows_of(self.ratings, users)
+        items, liked = self.ratings.items[rows], self.ratings.liked[rows]
+        shares = self.random.uniform(*HIDDEN_SHARES, len(users)).astype(np.float32)
+        visible = self.random.random(len(rows), np.float32) >= shares[owners]
+        targets = np.where(liked, 1.0, DISLIKE_TARGET) * ~visible
+        # A user weighs as much as the square root of their targets.
+        targets /= (np.bincount(owners, targets).clip(1e-9) ** UW)[owners] * len(users)
+
+        self.places[items] = np.arange(len(items))
+        self.places[candidates] = -1
+        others = np.sort(items[self.places[items] == np.arange(len(items))])  # each just once
+        in_play = np.concatenate([candidates, others])
+        self.places[in_play] = np.arange(len(in_play))
+        log_chances = np.log(self.chances[candidates], dtype=np.float32)
+        return Batch(
+            len(users), in_play, log_chances, owners, self.places[items], liked, visible, targets
+        )
+
+
+def _chances(weights: Floats, count: int) -> Floats:
+    """Chances that add up to `count`, in proportion to `weights` except that none exceeds 1."""
+    if len(weights) <= count:
+        return np.ones(len(weights))
+    falling = np.sort(weights)[::-1]
+    factors = (count - np.arange(count)) / falling[::-1].cumsum()[::-1][:count]
+    chances: Floats = (weights * factors.max()).clip(max=1)
+    return chances

@@ -1,0 +1,172 @@
+"""How the learned vectors, the filter, popularity and recency add up, chosen on validation."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from siren_model import metrics
+from siren_model.arrays import Floats, Ints
+from siren_model.encoder import Dials, Encoder
+from siren_model.ratings import Ratings
+from siren_model.training.live_filter import Filter
+from siren_model.training.live_model import POPULARITY, log_likes
+from siren_model.training.validation import Exam, HoldOut, K, standard_error
+from siren_model.trend import Trend
+
+PROBES = 256  # the likeliest items, whose best score stands for a user's best
+USERS_PER_BATCH = 64
+SHORTLIST = 40
+REACHES = (0.6, 1.2, 2.4)  # the least makes dislikes steer, whatever that costs
+STEERING_COST = 0.015  # the share of nDCG that a longer reach may cost
+MEMORIES = (0.15, 0.3)
+
+
+class Blend(NamedTuple):
+    """The first four weigh the terms of a score. See `Dials` for the others."""
+
+    learned: float = 1.0
+    filtered: float = 0.4
+    popularity: float = POPULARITY  # of log(likes + 1)
+    recency: float = 0.0  # of log(trending / likes)
+    reach: float = REACHES[0]
+    memory: float = 0.0
+
+
+CHOICES = {
+    "filtered": (0.0, 0.1, 0.2, 0.4, 0.8, 1.6),
+    "popularity": (0.0, 0.15, 0.3, POPULARITY, 0.6, 0.8, 1.0),
+    "learned": (0.1, 0.25, 0.5, 1.0),
+    "recency": (0.0, 0.25, 0.5, 0.75, 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Everything that a blend weighs."""
+
+    table: Floats  # [items, d]
+    dense: dict[str, Floats]
+    filter: Filter
+    priors: Floats  # [items, 2]: popularity and recency
+    ratings: Ratings
+    hears_dislikes: bool
+
+    def item_vectors(self, blend: Blend) -> Floats:
+        bias = self.priors @ np.array([blend.popularity, blend.recency], np.float32)
+        return np.hstack([self.table, self.filter.outputs, (bias - bias.mean())[:, None]])
+
+    def weights(self, blend: Blend, item_vectors: Floats) -> dict[str, Floats]:
+        likeliest = np.argsort(-self.priors.sum(axis=1), kind="stable")[:PROBES]
+        dials = Dials(
+            blend.learned, blend.filtered, blend.reach * self.hears_dislikes, blend.memory
+        )
+        return self.dense | {
+            "filter": self.filter.inputs,
+            "probes": np.sort(likeliest).astype(np.float64),
+            "dials": np.array(dials),
+        }
+
+    def vectors(self, blend: Blend, users: Ints) -> tuple[Floats, Floats]:
+        """[users, width] by the serving encoder, and [items, width]."""
+        items = self.item_vectors(blend)
+        encoder = Encoder(self.weights(blend, items), items, self.ratings.scale)
+        vectors = np.zeros((len(users), items.shape[1]), np.float32)
+        vectors[:, -1] = 1
+        places = np.flatnonzero(np.diff(self.ratings.offsets)[users])
+        for start in range(0, len(places), USERS_PER_BATCH):
+            batch = places[start : start + USERS_PER_BATCH]
+            vectors[batch] = encoder.encode([self.ratings.history(user) for user in users[batch]])
+        return vectors, items
+
+    def score(self, blend: Blend, exam: Exam) -> Floats:
+        """[exam's users]: nDCG."""
+        return exam.score(*self.vectors(blend, exam.users))
+
+
+def priors_of(ratings: Ratings, trend: Trend) -> Floats:
+    """[items, 2] float32: log(likes + 1), and what the trending list adds to it."""
+    popularity = log_likes(ratings)
+    trending = np.log1p(trend.of(ratings) * np.count_nonzero(ratings.liked))
+    return np.stack([popularity, trending - popularity], axis=1).astype(np.float32)
+
+
+def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Floats]:
+    """The blend, and its nDCG for each of the exam's users."""
+    exam, future = split.exam, split.future
+    assert exam is not None
+    names = ["filtered", "popularity", "learned"] + ["recency"] * exam.by_time
+    blend = _search(parts, exam, start, names)
+    ndcg = parts.score(blend, exam)
+    if exam.by_time:
+        for memory in MEMORIES:
+            other = parts.score(blend._replace(memory=memory), exam)
+            if not _beats(other, ndcg):
+                break
+            blend, ndcg = blend._replace(memory=memory), other
+    least = (1 - STEERING_COST) * ndcg.mean()
+    for reach in REACHES[1:] if parts.hears_dislikes else ():
+        other = parts.score(blend._replace(reach=reach), exam)
+        if other.mean() < least:
+            break
+        blend, ndcg = blend._replace(reach=reach), other
+    if future is not None and not exam.by_time:
+        blend = _search(parts, future, blend, ["recency"], doubt=3)
+    return blend, ndcg
+
+
+def _beats(ndcg: Floats, other: Floats, doubt: float = 1.0) -> bool:
+    """By more than `doubt` standard errors, so that noise leaves the defaults alone."""
+    return bool((ndcg - other).mean() > doubt * standard_error(ndcg - other))
+
+
+def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 1.0) -> Blend:
+    """Try every mix of the named weights, re-ranking a shortlist for each user."""
+    terms, hits = _shortlist(parts, exam, start)
+
+    def ndcg(blend: Blend) -> Floats:
+        scores = torch.tensor([*blend[:4], 1.0]) @ terms.flatten(1)
+        top = scores.view(hits.shape).topk(min(K, hits.shape[1])).indices
+        return metrics.ndcg(hits.gather(1, top).numpy(), exam.relevant)
+
+    best, highest = start, ndcg(start).mean()
+    for name in names * 3:
+        for value in CHOICES[name]:
+            if (score := ndcg(blend := best._replace(**{name: value})).mean()) > highest:
+                best, highest = blend, score
+    return best if _beats(ndcg(best), ndcg(start), doubt) else start
+
+
+def _shortlist(parts: Parts, exam: Exam, start: Blend) -> tuple[torch.Tensor, torch.Tensor]:
+    """Items that some blend ranks high: their terms [5, users, n], and hits [users, n].
+
+    The fifth term is very low for an item that is on a user's shortlist already.
+    """
+    users, items = parts.vectors(start, exam.users)
+    d = parts.table.shape[1]
+    users[:, :d] /= start.learned
+    users[:, d:-1] /= start.filtered
+    corners = [Blend(1, 0.1, 0.2, 0), Blend(0.5, 1, 0.3, 0.3), Blend(0.3, 0.1, 1, 1)]
+    lists = np.hstack(
+        [
+            exam.lists(
+                users * np.repeat([*corner[:2], 1], [d, items.shape[1] - d - 1, 1]).astype("f4"),
+                parts.item_vectors(corner),
+                SHORTLIST,
+            )
+            for corner in corners
+        ]
+    )
+    lists.sort(axis=1)
+    terms = np.empty((5, *lists.shape), np.float32)
+    for user, (vector, listed) in enumerate(zip(users, lists, strict=True)):
+        vectors = items[listed]
+        terms[0, user], terms[1, user] = (
+            vectors[:, :d] @ vector[:d],
+            vectors[:, d:-1] @ vector[d:-1],
+        )
+    terms[2:4] = parts.priors.T[:, lists]
+    terms[4] = -1e6 * ((np.diff(lists, axis=1, prepend=-1) == 0) | exam.rated(lists))
+    return torch.from_numpy(terms), torch.from_numpy(exam.hits(lists))

@@ -1,0 +1,91 @@
+"""SiReN with no table row for a user: both branches are computed from the user's ratings."""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+from torch.nn.functional import embedding
+
+from siren_model.arrays import Floats, Ints, Mask
+from siren_model.ratings import Ratings
+from siren_model.settings import Settings
+from siren_model.training.graph import SparseMatrix, partition, propagate
+from siren_model.training.layers import MLP, Attention
+from siren_model.training.live_batches import Batch
+from siren_model.training.live_loss import softmax_loss
+from siren_model.training.loop import mixed_precision
+
+POPULARITY = 0.45  # in training, an item's bias is this times log(likes + 1)
+DROPOUT = 0.5
+ATTENTION_WIDTH = 32
+
+
+class LiveSiReN(nn.Module):
+    def __init__(self, start: Tensor, settings: Settings) -> None:
+        """`start` [items, d] becomes the table E."""
+        super().__init__()
+        d, self.hops = start.shape[1], settings.live.hops
+        self.table = nn.Parameter(start)
+        self.hears_dislikes = settings.negative_branch != "none"
+        self.mlp = self.attention = None
+        if settings.negative_branch == "mlp":
+            self.mlp = MLP(d, DROPOUT, linear_output=True)
+            self.mlp.output.weight.data *= 0.1
+            for layer in (self.mlp.hidden, self.mlp.output):
+                layer.register_parameter("bias", None)  # so that no dislikes give z^n = 0
+        if settings.attention and self.hears_dislikes:
+            self.attention = Attention(d, hidden=ATTENTION_WIDTH)
+            self.attention.q.weight.data *= 0.1
+
+    def use_graph_of(self, ratings: Ratings) -> None:
+        bias = POPULARITY * log_likes(ratings)
+        self.bias = torch.as_tensor(bias, device=self.table.device)
+        if self.hops > 1:
+            self.likes = partition(ratings)[0].normalised_adjacency()
+
+    def item_vectors(self) -> Tensor:
+        """[items, d]. A user's hop is the last; any before it smooth the table over G^p."""
+        if self.hops == 1:
+            return self.table
+        users = self.likes.csr.shape[0] - len(self.table)
+        h0 = torch.cat([self.table.new_zeros(users, self.table.shape[1]), self.table])
+        h0 = torch.cat([(self.likes @ h0)[:users], self.table])
+        return propagate(self.likes, h0, self.hops - 1)[users:]
+
+    def forward(self, table: Tensor, size: int, owners: Ints, items: Ints, liked: Mask) -> Tensor:
+        """z: [size, d], from ratings [ratings] in ascending order of owner."""
+        weights = np.bincount(owners, liked | self.hears_dislikes, size).clip(1) ** -0.5
+        order = np.concatenate([np.flatnonzero(liked), np.flatnonzero(~liked)])
+        offsets = (owners + size * ~liked)[order].searchsorted(np.arange(2 * size + 1))
+        entries = (
+            weights.astype(np.float32)[owners[order]],
+            items[order],
+            offsets.astype(items.dtype),
+        )
+        zp, zn = (SparseMatrix(csr_array(entries, (2 * size, len(table)))) @ table).chunk(2)
+        if not self.hears_dislikes:
+            return zp
+        with mixed_precision():
+            if self.mlp is not None:
+                zn = zn + self.mlp(zn)
+            return zp + zn if self.attention is None else 2 * self.attention(zp, zn)
+
+    def loss(self, batch: Batch) -> Tensor:
+        rows = torch.as_tensor(batch.rows, device=self.table.device)
+        table = embedding(rows, self.item_vectors(), sparse=self.hops == 1)
+        seen = batch.visible
+        z = self(table, batch.size, batch.owners[seen], batch.items[seen], batch.liked[seen])
+        if not self.hears_dislikes:
+            batch = batch._replace(targets=batch.targets * batch.liked)
+        return softmax_loss(z, table, self.bias[rows], batch)
+
+    def dense_weights(self) -> dict[str, Floats]:
+        """The MLP and the attention model, as the NumPy encoder takes them."""
+        weights = self.state_dict().items()
+        return {name: value.cpu().numpy().copy() for name, value in weights if name != "table"}
+
+
+def log_likes(ratings: Ratings) -> Floats:
+    """[items] float32: log(likes + 1)."""
+    likes = np.bincount(ratings.items[ratings.liked], minlength=len(ratings.item_ids))
+    return np.log1p(likes).astype(np.float32)

@@ -1,0 +1,84 @@
+"""RMSprop by rows, with weight decay and averaged weights. A step touches only rows in play."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+ROUNDS = 12  # in an epoch. Whatever touches every row is done once a round, not once a step
+RATE = 0.012  # with one step to a round
+DENSE_RATE = 0.003
+DECAY = 1.5
+DENSE_DECAY = 1.0
+SQUARES_KEPT = 0.99  # a round
+AVERAGED_SHARE = 0.2  # of the rounds so far
+
+
+class RowOptimiser:
+    def __init__(self, model: nn.Module, steps_per_epoch: int, pace: float = 1.0) -> None:
+        self.steps_per_round = max(round(steps_per_epoch / ROUNDS), 1)
+        self.param_groups: list[dict[str, Any]] = [
+            {
+                "weights": weights,
+                "lr": pace * (RATE if name == "table" else DENSE_RATE),
+                "decay": DECAY if name == "table" else DENSE_DECAY,
+                "squares": weights.new_zeros(len(weights)),
+                "average": weights.detach().clone(),
+            }
+            for name, weights in model.named_parameters()
+        ]
+        self.steps = self.rounds = 0
+        self.steps_in_squares = 0.0
+
+    @torch.no_grad()
+    def step(self) -> None:
+        self.steps += 1
+        self.steps_in_squares += 1
+        for group in self.param_groups:
+            weights, squares = group["weights"], group["squares"]
+            rows, gradient = _rows_of(weights.grad)
+            squares.index_add_(0, rows, gradient.norm(dim=1).square_() / gradient.shape[1])
+            # More and smaller batches take shorter steps, and a round moves a row as far.
+            sizes = (squares[rows] * (self.steps_per_round / self.steps_in_squares)).sqrt_()
+            gradient.mul_((-group["lr"] / (sizes + 1e-12))[:, None])
+            weights.view(len(weights), -1).index_add_(0, rows, gradient)
+        if self.steps % self.steps_per_round == 0:
+            self._end_round()
+
+    def zero_grad(self) -> None:
+        for group in self.param_groups:
+            group["weights"].grad = None
+
+    def restart_average(self) -> None:
+        self.rounds = 0
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Inside, the model has the averaged weights."""
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    def _swap(self) -> None:
+        for group in self.param_groups:
+            group["weights"].data, group["average"] = group["average"], group["weights"].data
+
+    def _end_round(self) -> None:
+        self.rounds += 1
+        self.steps_in_squares *= SQUARES_KEPT
+        for group in self.param_groups:
+            group["squares"] *= SQUARES_KEPT
+            group["weights"].mul_(math.exp(-group["lr"] * group["decay"]))
+            group["average"].lerp_(group["weights"], 1 / (1 + AVERAGED_SHARE * (self.rounds - 1)))
+
+
+def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows that have a gradient, and theirs: [rows] and [rows, columns]."""
+    if gradient.is_sparse:  # each row comes once, so there is nothing to coalesce
+        return gradient._indices()[0], gradient._values()
+    return torch.arange(len(gradient), device=gradient.device), gradient.view(len(gradient), -1)
