@@ -27,7 +27,7 @@ class PaperSettings:
     c: float = 2.0  # multiplies a disliked item's score in the loss
     regularisation: float = 0.1  # λ_reg
     optimiser: Literal["fast", "published"] = "fast"
-    epochs: int = 60
+    epochs: int = 48
     rate: float | None = None  # of the embedding tables; None takes the optimiser's own
 
     def __post_init__(self) -> None:

@@ -36,3 +36,20 @@ def folds(ratings: Ratings, count: int, seed: int) -> Iterator[Mask]:
     """Cross-validation: `count` masks of equal size, which hold every rating out once."""
     fold_of = np.random.default_rng(seed).permutation(len(ratings)) % count
     return (fold_of == fold for fold in range(count))
+
+
+def split(ratings: Ratings, held: Mask) -> tuple[Ratings, Ratings]:
+    """A training set and a test set as two files would give them: each knows only its own ids."""
+    train, test = (
+        Ratings.from_codes(
+            user_ids=part.user_ids,
+            item_ids=part.item_ids,
+            users=part.users,
+            items=part.items,
+            values=part.values,
+            times=part.times,
+            scale=part.scale,
+        )
+        for part in (ratings.select(~held), ratings.select(held))
+    )
+    return train, test
