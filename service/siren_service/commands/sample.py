@@ -1,0 +1,30 @@
+"""`siren sample`"""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from siren_model.errors import InputError
+from siren_service.commands import Commands
+
+
+def add_parsers(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "sample",
+        help="write a generated sample to try things on",
+        description="Write ratings.csv and items.csv of a made-up hobby shop.",
+    )
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="made if it is missing")
+    parser.add_argument("--seed", type=int, default=0, help="another seed gives another shop")
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from siren_service.sample import USERS, write_sample
+
+    if args.seed < 0:
+        raise InputError("--seed must not be negative")
+    items, ratings = write_sample(args.folder, args.seed)
+    files = [str(args.folder / "ratings.csv"), "--items", str(args.folder / "items.csv")]
+    print(f"Generated {ratings:,} ratings of {items} items by {USERS} users. All are made up.")
+    print(f"Load them with: siren import {shlex.join(files)}")
