@@ -118,6 +118,13 @@ def test_a_file_without_ratings_is_a_list_of_likes(read):
     assert read("1,2,1614852672\n") == [("1", "2", 1, 1614852672)]
 
 
+def test_a_sentence_above_a_table_of_numbers_is_a_title(read):
+    assert read("Ratings of this site\n1 2 4\n1 3 5\n") == [
+        ("1", "2", 4, None),
+        ("1", "3", 5, None),
+    ]
+
+
 def test_words_are_likes_and_dislikes(read):
     assert read("a,b,Like\na,c,dislike\n") == [("a", "b", 1, None), ("a", "c", 0, None)]
 

@@ -190,3 +190,13 @@ def test_categories_are_read_as_separated_names_or_lists(siren, file, stored, co
 def test_a_bad_catalogue_row_is_reported(siren, file, row, cause):
     path = file(f"id,title,categories,available\n1,Up,,\n{row}\n")
     assert cause in siren("import", "--items", path, fails=True).partition("line 3")[2]
+
+
+def test_a_comma_in_a_title_is_not_taken_for_the_separator(siren, file, stored):
+    siren("import", "--items", file("1|Up|2009||0\n2|Fly, The|1986||1\n"))
+    assert stored("--items") == ["1,Up,,true", '2,"Fly, The",,true']
+
+
+@pytest.mark.parametrize("header", ["", "user,item,rating\n"])
+def test_ratings_are_not_taken_for_a_catalogue(siren, file, header):
+    assert "--title-column" in siren("import", "--items", file(header + "1,2,3\n"), fails=True)

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from siren_model.errors import InputError
 from siren_service.files.cells import NO_WORDS, YES_WORDS
+from siren_service.files.forms import CATALOGUE, RATINGS, Form
 from siren_service.files.options import FileOptions
 
 HEAD_ROWS = 100  # the header is looked for in these
@@ -14,53 +15,6 @@ NO_COLUMN = "none"
 _TIME = re.compile(r"\d{8}|\d+[-/.]\d+[-/.]\d")
 
 Row = Sequence[str]
-
-
-@dataclass(frozen=True)
-class Form:
-    """A kind of table."""
-
-    noun: str
-    names: Mapping[str, Sequence[str]]  # role: its usual column names, the likeliest first
-    required: tuple[str, ...]
-    file_names: re.Pattern[str]  # inside a zip file
-
-
-def _id_names(nouns: str) -> list[str]:
-    endings = ("id", "", "key", "no", "number", "code", "name")
-    return [noun + ending for ending in endings for noun in nouns.split()]
-
-
-_USERS = _id_names("user customer member reviewer visitor account profile client person u")
-_ITEMS = _id_names("item movie product book film sku asin isbn article song track video game")
-_ITEMS += _id_names("anime business recipe content post joke show artist album i")
-_RATINGS = "rating ratings bookrating userrating stars starrating score overall rate liked like"
-_RATINGS += " vote thumb thumbs feedback label preference value"
-_TIMES = "timestamp ratedat datetime date time ts daterated ratingdate ratingtimestamp updatedat"
-_TIMES += " createdat created unixreviewtime reviewtime reviewdate eventtime epoch when"
-
-RATINGS = Form(
-    "ratings",
-    {
-        "user": _USERS,
-        "item": [*_ITEMS, "title"],
-        "rating": _RATINGS.split(),
-        "time": _TIMES.split(),
-    },
-    ("user", "item"),
-    re.compile(r"(.*[-_ ])?ratings?\.\w+|u\.data"),
-)
-CATALOGUE = Form(
-    "items",
-    {
-        "item": [_ITEMS[0], "id", *_ITEMS],
-        "title": ["title", "name", "movietitle", "booktitle", "itemname", "productname"],
-        "categories": ["categories", "category", "genres", "genre", "tags"],
-        "available": ["available", "availability", "isavailable", "instock", "active"],
-    },
-    ("item",),
-    re.compile(r"(movies|items|products|catalog(ue)?)\.\w+|u\.item"),
-)
 
 
 @dataclass(frozen=True)
@@ -79,7 +33,8 @@ def find_layout(head: Sequence[Row], form: Form, options: FileOptions) -> Layout
     at = _header_row(head, form, options)
     if at is not None:
         return named_layout(head[at], head[at + 1 :], form, options, skipped=at + 1)
-    at = next((at for at, row in enumerate(head) if not _is_title(row)), None)
+    last = next((row for row in reversed(head) if _filled(row) > 1), [])
+    at = next((at for at, row in enumerate(head) if not _is_title(row, last)), None)
     if at is None:
         raise InputError(f"it has no table of {form.noun}. If it should, give --separator")
     body = [row for row in head[at + 1 :] if _filled(row)]
@@ -110,7 +65,8 @@ def plausibility(head: Sequence[Row], form: Form, options: FileOptions) -> tuple
     width, count = _usual_width(rows)
     if width < 2 or count < len(rows) / 2:
         return (0,)
-    return (1, form is RATINGS and _mostly_ratings(_column(rows, 2)))
+    whole_ids = not any(re.search(r"[,;|\t]|::", cell) for cell in _column(rows, 0))
+    return (1, form is RATINGS and _mostly(_column(rows, 2), _is_rating), whole_ids)
 
 
 def _header_row(head: Sequence[Row], form: Form, options: FileOptions) -> int | None:
@@ -120,10 +76,14 @@ def _header_row(head: Sequence[Row], form: Form, options: FileOptions) -> int | 
                 return None  # the data has begun
             continue
         columns = _by_name(row, form, options)
-        named = [role for role in columns if not (options.column(role) or "").isdecimal()]
-        if named and len(columns) > 1 and all(role in columns for role in form.required):
+        complete = len(columns) > 1 and all(role in columns for role in form.required)
+        if complete and _any_named(columns, options):
             return at
     return None
+
+
+def _any_named(columns: dict[str, int], options: FileOptions) -> bool:
+    return any(not (options.column(role) or "").isdecimal() for role in columns)
 
 
 def _by_name(header: Row, form: Form, options: FileOptions) -> dict[str, int]:
@@ -147,7 +107,8 @@ def _chosen(header: Row, form: Form, options: FileOptions) -> dict[str, int]:
 
 def _roles_in_order(rows: Sequence[Row], width: int, form: Form) -> list[str]:
     if form is CATALOGUE:
-        return ["item", "title", "categories"][: 3 if width <= 3 else 2]
+        titled = not _mostly(_column(rows, 1), _is_value)
+        return ["item", "title", "categories"][: 1 if not titled else 3 if width == 3 else 2]
     third = _column(rows, 2)
     if third and all(map(_TIME.match, third)):
         return ["user", "item", "time", "rating"]
@@ -166,10 +127,16 @@ def _checked(layout: Layout, body: Sequence[Row], form: Form, options: FileOptio
             + " and ".join(f"--{role}-column" for role in missing)
             + (", or use --items for a catalogue" if form is RATINGS else "")
         )
+    if form is CATALOGUE and len(layout.columns) == 1 < _filled(layout.names):
+        raise InputError(
+            f"no title, categories or available column was recognised among: {listed}. "
+            "If it is a catalogue, name one, as with --title-column"
+        )
     if form is RATINGS and "rating" not in layout.columns and not options.rating_column:
         # Without this, ratings under an unusual name would all become likes.
         for at, name in enumerate(layout.names):
-            if name and at not in layout.columns.values() and _mostly_ratings(_column(body, at)):
+            unused = name and at not in layout.columns.values()
+            if unused and _mostly(_column(body, at), _is_rating):
                 raise InputError(
                     f"is {name!r} the rating? Give --rating-column {name!r} if so, or "
                     f"--rating-column {NO_COLUMN} if every row is a like"
@@ -182,12 +149,8 @@ def _looks_like_header(row: Row, body: Sequence[Row], form: Form, options: FileO
     if any(map(_is_value, row)):
         return False
     columns = (_column(body, at) for at in range(len(row)) if row[at].strip())
-    known = [
-        role
-        for role in _by_name(row, form, options)
-        if not (options.column(role) or "").isdecimal()
-    ]
-    return bool(known) or any(cells and all(map(_is_value, cells)) for cells in columns)
+    known = _any_named(_by_name(row, form, options), options)
+    return known or any(cells and all(map(_is_value, cells)) for cells in columns)
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -195,19 +158,24 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     return max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(0, 0))
 
 
-def _is_title(row: Row) -> bool:
-    return _filled(row) < 2 and not any(map(_is_value, row))
+def _is_title(row: Row, below: Row) -> bool:
+    """A lone cell, or words that do not fit the table of numbers below."""
+    if _filled(row) < 2:
+        return not any(map(_is_value, row))
+    return len(row) != len(below) and not _is_value(row[0]) and all(map(_is_value, below[:2]))
 
 
-def _mostly_ratings(cells: Sequence[str]) -> bool:
-    return sum(_is_value(cell, digits="1,3") for cell in cells) > len(cells) / 2
+def _mostly(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
+    return sum(map(test, cells)) > len(cells) / 2
 
 
-def _is_value(cell: str, digits: str = "1,") -> bool:
+def _is_rating(cell: str) -> bool:
+    return _is_value(cell) and not re.match(r"\W?\d{4}", cell)
+
+
+def _is_value(cell: str) -> bool:
     cell = cell.strip().lower()
-    return cell in YES_WORDS + NO_WORDS or bool(
-        re.fullmatch(rf"[-+]?\d{{{digits}}}([.,]\d*)?", cell)
-    )
+    return cell in YES_WORDS + NO_WORDS or bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?", cell))
 
 
 def _column(rows: Sequence[Row], at: int) -> list[str]:

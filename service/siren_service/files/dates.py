@@ -8,14 +8,15 @@ from siren_service.files.cells import number_sql
 from siren_service.files.workspace import Workspace, literal
 
 USUAL = "usual"  # epoch numbers, and dates that cannot be misread
-_DAY_OR_MONTH = r"^\d\d?[-/]\d\d?[-/]\d"
+_DAY_OR_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d"
 _YEAR_FIRST = r"^\d{4}[-/]\d"
 _PLAIN = re.compile(rf"\d{{9,13}}(\.\d+)?$|{_YEAR_FIRST}")
 _UNDATED = ("", "null", "none", "na", "n/a", "nan", "nat", "\\n")
 
 _DAYS = ("%d %b", "%d %B", "%b %d", "%B %d", "%a %d %b", "%a %b %d", "%A %B %d", "%A %d %B")
-_CLEAR_DATES = [f"{day} %Y" for day in _DAYS] + ["%d-%b-%y", "%d-%b-%Y", "%Y-%m-%d", "%Y/%m/%d"]
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_CLEAR_DATES = [f"{day} {year}" for day in _DAYS for year in ("%y", "%Y")]
+_CLEAR_DATES += ["%d-%b-%y", "%d-%b-%Y", "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
+_CLOCKS = ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S.%f", "%H:%M:%S GMT"]
 _ORDERS = {"day-first": "%d{0}%m{0}", "month-first": "%m{0}%d{0}"}
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3}
 _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # days since the end of 1899
@@ -30,21 +31,8 @@ def choose_format(workspace: Workspace, times: str, head: Sequence[str]) -> str:
         raise InputError(f"--date-format must be a strptime pattern or {', '.join(DATE_FORMATS)}")
     if given or (head and all(map(_PLAIN.match, head))):
         return given or USUAL
-    day, month = (_parsed("time", _numeric_dates(order, "-/")) for order in _ORDERS)
-    day_only, month_only, unclear = workspace.one(
-        f"""SELECT count_if(month IS NULL AND day IS NOT NULL),
-                   count_if(day IS NULL AND month IS NOT NULL),
-                   min((line, time)) FILTER (day <> month)
-            FROM (SELECT min(line) AS line, time, {day} AS day, {month} AS month FROM ({times})
-                  WHERE regexp_matches(time, '{_DAY_OR_MONTH}') GROUP BY time)"""
-    )
-    if unclear and bool(day_only) == bool(month_only):
-        raise InputError(
-            f"the date {unclear[1]!r} on line {unclear[0]} could have its day or its month first: "
-            "give --date-format day-first or --date-format month-first"
-        )
-    if day_only is not None:
-        return "month-first" if month_only > day_only else "day-first"
+    if order := _day_or_month_first(workspace, times):
+        return order
     low, high = workspace.one(
         f"SELECT min(n), max(n) FROM (SELECT {number_sql('time')} n FROM ({times}))"
     )
@@ -69,28 +57,43 @@ def microseconds_sql(cell: str, date_format: str) -> str:
         counted = f"""{number} * CASE WHEN {number} < 1e11 THEN 1e6 WHEN {number} < 1e14 THEN 1e3
                                       WHEN {number} < 1e17 THEN 1 ELSE 1e-3 END"""
     # Dots go with the day first wherever they are used.
-    order, separators = (date_format, "./-") if date_format in _ORDERS else ("day-first", ".")
-    dates = [*_numeric_dates(order, separators), *_CLEAR_DATES, "%Y.%m.%d"]
+    order, separators = (date_format, "/-.") if date_format in _ORDERS else ("day-first", ".")
+    # Two-digit years first: %Y would take 24 for the year 24.
+    dates = [_ORDERS[order].format(mark) + year for mark in separators for year in ("%y", "%Y")]
     return f"""coalesce(
         CASE WHEN {cell}[5] IN ('-', '/') AND regexp_matches({cell}, '{_YEAR_FIRST}')
              THEN epoch_us(try_cast({cell} AS TIMESTAMPTZ))
              ELSE try_cast({counted} AS BIGINT) END,
-        {_parsed(cell, dates)})"""
+        {_spelled(cell, dates + _CLEAR_DATES)})"""
 
 
 def is_undated_sql(cell: str) -> str:
     return f"lower(coalesce({cell}, '')) IN ({', '.join(map(literal, _UNDATED))})"
 
 
-def _numeric_dates(order: str, separators: str) -> list[str]:
-    # %Y would take 24 for the year 24.
-    return [_ORDERS[order].format(mark) + year for mark in separators for year in ("%y", "%Y")]
+def _day_or_month_first(workspace: Workspace, times: str) -> str | None:
+    """Settled by the dates with a part above 12. None where there are no such spellings."""
+    day_first, month_first, unclear = workspace.one(
+        f"""SELECT count_if(a > 12 AND b <= 12), count_if(b > 12 AND a <= 12),
+                   min((line, time)) FILTER (a <> b AND greatest(a, b) <= 12)
+            FROM (SELECT line, time, parts.a::INTEGER AS a, parts.b::INTEGER AS b
+                  FROM (SELECT line, time, regexp_extract(time, '{_DAY_OR_MONTH}', ['a', 'b']) parts
+                        FROM ({times}) WHERE regexp_matches(time, '{_DAY_OR_MONTH}')))"""
+    )
+    if unclear and bool(day_first) == bool(month_first):
+        raise InputError(
+            f"the date {unclear[1][:40]!r} on line {unclear[0]} could have its day or its month "
+            "first: give --date-format day-first or --date-format month-first"
+        )
+    if day_first is None:
+        return None
+    return "month-first" if month_first > day_first else "day-first"
 
 
-def _parsed(cell: str, dates: Sequence[str]) -> str:
-    patterns = [date + clock for date in dates for clock in _CLOCKS]
-    # Kept apart, because one pattern with a zone makes them all take 30 February for 2 March.
-    zoned = [f"{date} %H:%M:%S %z" for date in dates]
-    tidy = f"regexp_replace(replace({cell}, ',', ''), ' (GMT|UTC)$', '')"
-    return f"""coalesce(epoch_us(try_strptime({tidy}, {patterns})),
-                        epoch_us(try_strptime({tidy}, {zoned})))"""
+def _spelled(cell: str, dates: Sequence[str]) -> str:
+    """The date and the clock are read apart, or every pair of patterns would have to be tried."""
+    date = f"replace(regexp_replace({cell}, ' +[0-9]+:.*', ''), ',', '')"
+    clock = f"coalesce(nullif(regexp_extract({cell}, ' ([0-9]+:.*)', 1), ''), '0:0')"
+    return f"""epoch_us(try_strptime({date}, {list(dates)})) - epoch_us(strptime('0', '%H'))
+               + coalesce(epoch_us(try_strptime({clock}, {_CLOCKS})),
+                          epoch_us(try_strptime({clock}, '%H:%M:%S %z')))"""

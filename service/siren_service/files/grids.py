@@ -11,7 +11,8 @@ from pathlib import Path
 import orjson
 
 from siren_model.errors import InputError
-from siren_service.files.columns import HEAD_ROWS, Form, plausibility
+from siren_service.files.columns import HEAD_ROWS, plausibility
+from siren_service.files.forms import Form
 from siren_service.files.sources import Source
 from siren_service.files.text import LINE_LENGTH, Text, decode, is_json_array
 from siren_service.files.workspace import Workspace, first_line, literal
@@ -38,9 +39,9 @@ def read_grid(workspace: Workspace, source: Source, form: Form) -> Grid:
     text = decode(workspace, source)
     if is_json_array(text.start):
         objects = f"read_json_objects({literal(text.path)}, format = 'array') WITH ORDINALITY"
-        return _json(workspace, f"{objects} AS lines(text, line)", "JSON", "record")
+        return _json(workspace, f"{objects} AS lines(text, line)", form, "JSON", "record")
     if any("".join(line.split()).startswith('{"') for line in text.start.split("\n", 2)[:2]):
-        return _json(workspace, _lines(text.path), "JSON Lines", "line")
+        return _json(workspace, _lines(text.path), form, "JSON Lines", "line")
     return _separated(workspace, source, text, form)
 
 
@@ -106,12 +107,14 @@ def _stage(workspace: Workspace, records: Iterable[Record]) -> str:
                               columns = {{line: 'BIGINT', cells: 'VARCHAR[]', fault: 'VARCHAR'}})"""
 
 
-def _json(workspace: Workspace, lines: str, description: str, unit: str) -> Grid:
+def _json(workspace: Workspace, lines: str, form: Form, description: str, unit: str) -> Grid:
     found = workspace.all(
         f"""SELECT DISTINCT unnest(try(json_keys(text))) FROM {lines}
             ORDER BY ALL LIMIT {MOST_KEYS}"""
     )
-    names = [name for (name,) in found] or [""]
+    names = [name for (name,) in found]
+    if not names:
+        raise InputError(f"no {unit} of it is a JSON object with {form.noun}")
     pointers = (literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
     sql = f"""SELECT line, try(json_extract_string(text, [{", ".join(pointers)}])) AS cells,
                      CASE WHEN cells IS NULL OR NOT starts_with(ltrim(text, ' \t'), '{{')

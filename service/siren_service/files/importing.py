@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 from siren_model.errors import InputError
-from siren_service.files.columns import CATALOGUE
+from siren_service.files.forms import CATALOGUE
 from siren_service.files.items import ItemTable
 from siren_service.files.options import FileOptions
 from siren_service.files.ratings import RatingTable

@@ -5,7 +5,7 @@ from typing import Any
 
 from siren_service import limits
 from siren_service.files.cells import NO_CATEGORY, SPACES, shown_sql, yes_no_sql
-from siren_service.files.columns import CATALOGUE
+from siren_service.files.forms import CATALOGUE
 from siren_service.files.tables import Table, first_fault, id_faults, text_faults
 from siren_service.files.workspace import Workspace, literal
 

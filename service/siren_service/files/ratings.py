@@ -9,7 +9,7 @@ from siren_model.scale import Scale, likelier_scale
 from siren_service import limits
 from siren_service.files import dates
 from siren_service.files.cells import number_sql, shown_sql, yes_no_sql
-from siren_service.files.columns import RATINGS
+from siren_service.files.forms import RATINGS
 from siren_service.files.tables import Table, counted, first_fault, id_faults
 from siren_service.files.workspace import Workspace
 
@@ -27,7 +27,8 @@ _RATING_FAULTS = {
 }
 _TIME_FAULTS = {
     f"NOT coalesce(rated_at >= {OLDEST_MICROSECONDS}, {dates.is_undated_sql('time')})": (
-        f"'the time ' || {shown_sql('time')} || ' is not a date (see --date-format)'"
+        f"'the time ' || {shown_sql('time')} || ' is not a date'"
+        " || ' (give --date-format, or --time-column none)'"
     ),
 }
 
@@ -42,6 +43,7 @@ class RatingTable(Table):
     def __init__(self, workspace: Workspace) -> None:
         columns = "user_id VARCHAR, item_id VARCHAR, rating DOUBLE, liked BOOLEAN, rated_at BIGINT"
         super().__init__(workspace, RATINGS, columns)
+        self.good_count = 0
         unrated = workspace.options.unrated
         self._rated = "true" if unrated is None else f"rating IS DISTINCT FROM {unrated}"
 
@@ -116,7 +118,9 @@ class RatingTable(Table):
                 FROM ratings"""
         )
         bad = self._report_bad_rows(self._cause, advice if off_scale else "")
-        self.good_count: int = rows - bad - unrated
+        self.good_count = rows - bad - unrated
+        if not self.good_count:
+            raise InputError("no rating is left once the rows marked as not rated are left out")
         if unrated:
             self.workspace.say(f"Left out {counted(unrated, 'row')} marked as not rated.")
 

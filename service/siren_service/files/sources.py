@@ -11,7 +11,7 @@ from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from siren_model.errors import InputError
-from siren_service.files.columns import Form
+from siren_service.files.forms import Form
 from siren_service.files.workspace import Workspace
 
 # Real tables shrink 3 to 20 times.

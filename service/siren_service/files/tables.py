@@ -9,7 +9,8 @@ import duckdb
 from siren_model.errors import InputError
 from siren_service import limits
 from siren_service.files.cells import SPACES, shown_sql, unguard_sql
-from siren_service.files.columns import HEAD_ROWS, Form, Layout, find_layout, named_layout
+from siren_service.files.columns import HEAD_ROWS, Layout, find_layout, named_layout
+from siren_service.files.forms import Form
 from siren_service.files.grids import Grid, read_grid
 from siren_service.files.sources import open_source
 from siren_service.files.workspace import Workspace, first_line

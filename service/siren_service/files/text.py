@@ -38,13 +38,13 @@ def decode(workspace: Workspace, source: Source) -> Text:
                 has_quotes = has_quotes or '"' in block
                 out.write(block.encode())
                 block = text.read(LINE_LENGTH)
-    except LookupError:
-        raise InputError(f"--encoding {encoding} is not a known encoding") from None
     except UnicodeDecodeError as error:
         near = error.object[max(0, error.start - 20) : error.end + 20]
         raise InputError(
             f"{source.name} is not {encoding} text near {near!r}: name its encoding with --encoding"
         ) from None
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"--encoding {encoding} cannot be used: {error}") from None
     return Text(path, encoding, start, has_quotes)
 
 

@@ -3,25 +3,26 @@
 import csv
 from collections.abc import Iterable, Sequence
 from io import TextIOWrapper
+from itertools import chain, islice
+from types import SimpleNamespace
 from typing import TextIO
 
 from siren_service.files.cells import guard
+
+LINES_PER_WRITE = 1_000  # the stream may be unbuffered
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Pass numbers as numbers: text that could be a formula gets an apostrophe in front."""
     if isinstance(stream, TextIOWrapper):
         stream.reconfigure(encoding="utf-8", newline="")
-    writer = csv.writer(_UnixLines(stream))
-    writer.writerow(header)
-    writer.writerows([guard(c) if isinstance(c, str) else c for c in row] for row in rows)
-
-
-class _UnixLines:
-    """Asked for \\n alone, `csv` before Python 3.13 leaves a value with \\r unquoted."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._write = stream.write
-
-    def write(self, line: str) -> None:
-        self._write(line[:-2] + "\n")
+    lines: list[str] = []
+    # Its own line end is cut off below: asked for \n, `csv` leaves a value with \r unquoted.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    safe = ([guard(c) if isinstance(c, str) else c for c in row] for row in chain([header], rows))
+    while True:
+        writer.writerows(islice(safe, LINES_PER_WRITE))
+        if not lines:
+            return
+        stream.write("".join([line[:-2] + "\n" for line in lines]))
+        lines.clear()
