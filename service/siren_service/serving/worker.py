@@ -171,14 +171,9 @@ class Worker:
 
 
 def _profile(shelf: Shelf, user: StoredUser) -> Profile:
-    item_ids, values, times = user.ratings if user.ratings and user.ratings[0] else ([], [], [])
-    return shelf.profile(
-        user.key,
-        user.revision,
-        shelf.add(item_ids),
-        np.array(values, np.float64),
-        np.array(times, np.float64) / MICROSECONDS,
-    )
+    values, times = np.array(user.values, np.float64), np.array(user.times, np.float64)
+    rated = shelf.add(user.item_ids)
+    return shelf.profile(user.key, user.revision, rated, values, times / MICROSECONDS)
 
 
 async def _attempt(duty: Callable[[], Awaitable[object]]) -> None:

@@ -3,17 +3,35 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import orjson
 from sqlalchemy import Connection
 
-from siren_service.store.sql import execute, execute_with_rows, is_postgres
+from siren_service.store.sql import execute, execute_with_rows, gathered, is_postgres
+
+_POSTGRES_USERS = """
+    SELECT users.id, users.key, revision, rated.*
+    FROM {given} JOIN users ON users.id = given.id, LATERAL (
+        SELECT array_agg(item_id), array_agg(rating), array_agg(rated_at)
+        FROM ratings WHERE user_key = users.key AND revision <> known
+    ) AS rated
+"""
+# SQLite has no LATERAL.
+_SQLITE_USERS = """
+    SELECT users.id, users.key, revision, {gather}(item_id) FILTER (WHERE item_id IS NOT NULL),
+           {gather}(rating) FILTER (WHERE item_id IS NOT NULL),
+           {gather}(rated_at) FILTER (WHERE item_id IS NOT NULL)
+    FROM {given} CROSS JOIN users ON users.id = given.id
+    LEFT JOIN ratings ON user_key = CASE WHEN revision <> known THEN users.key END
+    GROUP BY users.key
+"""
 
 
 class StoredUser(NamedTuple):
     key: int
     revision: int
-    # Item ids, ratings and times; None when the caller already has this revision's.
-    ratings: tuple[list[str], list[float], list[int | None]] | None
+    # Empty when the caller already has this revision's ratings.
+    item_ids: list[str]
+    values: list[float]
+    times: list[int | None]
 
 
 def read_users(
@@ -23,22 +41,13 @@ def read_users(
 
     `known` maps each user id to the revision whose ratings the caller has.
     """
-    bundle = "ROW" if is_postgres(connection) else "json_array"
     rows = execute_with_rows(
         connection,
-        f"""SELECT '', 0, catalogue_revision, NULL FROM state
-            UNION ALL
-            SELECT users.id, users.key, revision, CASE WHEN revision <> known THEN (
-                SELECT {bundle}({{gather}}(item_id), {{gather}}(rating), {{gather}}(rated_at))
-                FROM ratings WHERE user_key = users.key
-            ) END
-            FROM {{given}} JOIN users ON users.id = given.id""",
+        f"""SELECT '', 0, catalogue_revision, NULL, NULL, NULL FROM state
+            UNION ALL {_POSTGRES_USERS if is_postgres(connection) else _SQLITE_USERS}""",
         {"id text": list(known), "known bigint": list(known.values())},
-    ).all()
-    users = {
-        user_id: StoredUser(key, revision, orjson.loads(got) if isinstance(got, str) else got)
-        for user_id, key, revision, got in rows
-    }
+    )
+    users = {row[0]: StoredUser(row[1], row[2], *map(gathered, row[3:])) for row in rows.all()}
     return users.pop("").revision, users
 
 

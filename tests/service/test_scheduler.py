@@ -1,0 +1,86 @@
+import shutil
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from siren_model.errors import InputError
+from siren_model.scale import Scale
+from siren_service.retrain.scheduler import Scheduler
+from siren_service.settings import load_settings
+from siren_service.store import runs
+from siren_service.store.sql import execute
+from siren_service.store.state import store_scale
+from support.camps import camp_ratings
+from support.service import retrain, store_ratings, trained_camps
+
+DAY = 86_400 * 10**6
+
+
+def scheduler(database, **settings):
+    return Scheduler(
+        database, load_settings(**{"cron": "0 0 1 1 *", "settle_seconds": 0} | settings)
+    )
+
+
+def newcomers(count, start=0):
+    return [{"user_id": f"n{n}", "item_id": "a1", "rating": 5} for n in range(start, start + count)]
+
+
+def test_it_waits_for_ratings_then_trains_once(database):
+    assert scheduler(database).trigger() is None
+    store_ratings(camp_ratings())
+    assert scheduler(database).trigger() == "no model"
+    retrain()
+    assert scheduler(database).trigger() is None
+
+
+def test_runs_missed_in_downtime_are_caught_up_once(database):
+    trained_camps()
+    with database.write() as connection:
+        execute(connection, "UPDATE runs SET started_at = started_at - :gap", gap=3 * DAY)
+    assert scheduler(database, cron="0 3 * * *").trigger() == "schedule"
+    assert retrain().outcome == "skipped"
+    assert scheduler(database, cron="0 3 * * *").trigger() is None
+
+
+def test_a_lost_bundle_or_a_corrected_scale_is_retrained_early(database, home):
+    trained_camps()
+    with database.write() as connection:
+        store_scale(connection, Scale(1, 5, 2.5))
+    assert scheduler(database).trigger() == "new scale"
+    shutil.rmtree(home / "models")
+    assert scheduler(database).trigger() == "no model"
+
+
+def test_large_growth_is_retrained_once_writes_have_settled(database):
+    trained_camps()
+    store_ratings(newcomers(100))
+    assert scheduler(database).trigger() is None
+    patient = scheduler(database, settle_seconds=60)
+    for start in (100, 1100):
+        store_ratings(newcomers(1000, start))
+        assert patient.trigger() is None
+    assert scheduler(database).trigger() == "growth"
+
+
+def test_a_killed_run_is_retried_and_a_live_one_left_alone(database):
+    trained_camps()
+    with database.retrain_lock():
+        with database.write() as connection:
+            runs.start_run(connection, trigger="command", recipe="live")
+        assert scheduler(database).trigger() is None
+    assert scheduler(database).trigger() == "retry"
+
+
+def test_an_hour_that_happens_twice_fires_once():
+    berlin = scheduler(None, cron="30 2 * * *", timezone="Europe/Berlin")
+    eve = datetime(2026, 10, 24, 12, tzinfo=ZoneInfo("Europe/Berlin"))
+    first = berlin.next_after(eve.timestamp())
+    assert (first.day, berlin.next_after(first.timestamp() + 1).day) == (25, 26)
+
+
+@pytest.mark.parametrize("cron", ["daily", "61 * * * *", "0 0 30 2 *"])
+def test_a_bad_schedule_is_named(cron):
+    with pytest.raises(InputError, match="not valid"):
+        scheduler(None, cron=cron)
