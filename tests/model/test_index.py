@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from siren_model import index as index_module
+from siren_model.ids import Ids, Positions
+from siren_model.index import Index
+
+IDS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=4)
+
+
+@given(st.lists(IDS, unique=True), st.lists(IDS), st.lists(IDS))
+def test_positions_agree_with_a_plain_list(modelled, added, asked):
+    positions = Positions(Ids.of(modelled))
+    plain = list(dict.fromkeys(modelled + added))
+    assert positions.names(positions.add(added)) == added
+    asked += [name + "x" for name in modelled]
+    assert positions.find(asked).tolist() == [plain.index(name) for name in asked if name in plain]
+
+
+@pytest.fixture(scope="module", params=[0, 15], ids=["inner product", "cosine"])
+def large(request):
+    """Clustered vectors with skewed norms, enough of them for an approximate index."""
+    chance = np.random.default_rng(0)
+    centres = chance.normal(size=(50, 16))
+    vectors = centres[chance.integers(50, size=index_module.EXACT_UP_TO + 1000)]
+    vectors = vectors + chance.normal(0, 0.5, vectors.shape)
+    vectors = (vectors * chance.lognormal(0, 0.3, (len(vectors), 1))).astype(np.float32)
+    queries = (centres[chance.integers(50, size=400)] + chance.normal(0, 0.5, (400, 16))).astype(
+        "f"
+    )
+    return Index.build(vectors, queries[:300], request.param), queries[300:]
+
+
+def test_a_large_index_keeps_its_recall_on_new_queries_for_a_fraction_of_the_work(large):
+    index, queries = large
+    assert 0 < index.probes < index.searcher.nlist / 4
+    assert index.recall(queries) >= 0.97
+
+
+@pytest.mark.parametrize("share", [0.0001, 0.005, 0.01, 0.02, 0.3])
+def test_a_narrow_filter_gives_k_items_that_agree_with_brute_force(large, share):
+    index, queries = large
+    allowed = np.random.default_rng(1).random(len(index.vectors)) < share
+    rows, agreement = np.flatnonzero(allowed), []
+    for query in queries[:30]:
+        found, scores = index.search(query, 20, allowed)
+        best = rows[np.argsort(-index.score(query, rows))[:20]]
+        assert len(set(found)) == len(best)
+        assert allowed[found].all()
+        assert (np.diff(scores) <= 0).all()
+        agreement.append(np.isin(best, found).mean())
+    assert np.mean(agreement) >= 0.97
