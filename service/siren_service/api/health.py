@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from siren_model.errors import InputError
 from siren_model.scale import Scale
+from siren_model.settings import Recipe
 from siren_service import metrics
 from siren_service.api.context import Context
 from siren_service.errors import DatabaseDown, Unavailable
@@ -33,6 +34,12 @@ class Ready(BaseModel):
     model_version: str | None
     database: bool
     redis: bool | None = Field(description="Null when none is configured.")
+
+
+class Serving(BaseModel):
+    model_version: str | None
+    recipe: Recipe | None = Field(description="Only `live` follows new ratings and explains.")
+    scale: Scale | None = Field(description="Null until it is set, imported or trained on.")
 
 
 class Overview(BaseModel):
@@ -75,6 +82,18 @@ async def prometheus_metrics(services: Context) -> Response:
         status = await services.worker.database.scan(read_status)
     text = metrics.render(status, services.worker.shelf.version)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+
+@router.get("/serving")
+async def serving(services: Context) -> Serving:
+    """This worker's model and rating scale, without a query."""
+    worker = services.worker
+    model, settings = worker.shelf.model, worker.settings
+    scale = model.scale if model else None
+    if worker.stored_scale or settings.scale:
+        scale = settings.resolve_scale(worker.stored_scale, {})
+    recipe = model.bundle.manifest["settings"]["recipe"] if model else None
+    return Serving(model_version=worker.shelf.version, recipe=recipe, scale=scale)
 
 
 @router.get("/overview")
