@@ -1,0 +1,187 @@
+"""The table of docs/accuracy.md: the default recipe on real data, beside its targets and peers.
+
+    python benchmarks/accuracy.py DATA [ROW...] [--set NAME=VALUE]...
+
+DATA holds the folders that docs/accuracy.md names. Every list of ours comes from the encoder,
+index and filter that serve requests. Peers are tuned on a tenth of the training ratings.
+"""
+
+import argparse
+import time
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+import peers
+from movielens import read_fold
+from siren_model import splitting
+from siren_model.evaluation import Protocol
+from siren_model.model import Model
+from siren_model.ratings import History, Ratings
+from siren_model.settings import Settings
+from siren_model.training import train
+from siren_service.files.loading import load_ratings
+
+STEERED_USERS = UNSEEN_USERS = 1_000
+REVEALED, NEIGHBOURS = 5, 10
+QUICK = ["live.epochs=4"]
+
+
+def show(what, figure, target="", beside=""):
+    print(f"| {what} | {figure} | {target} | {beside} |", flush=True)
+
+
+def compact(ratings):
+    """Without the ids that have no ratings, as if read from a file."""
+    names = ("user_ids", "item_ids", "users", "items", "values", "times", "scale")
+    return Ratings.from_codes(**{name: getattr(ratings, name) for name in names})
+
+
+def of_users(ratings, user_ids):
+    return compact(ratings.select(np.isin(ratings.user_ids, user_ids)[ratings.users]))
+
+
+def timed(function, *args, **options):
+    started = time.perf_counter()
+    return function(*args, **options), time.perf_counter() - started
+
+
+def score(protocol, items):
+    return protocol.score("", items)[0]
+
+
+class Benchmark:
+    def __init__(self, data, settings):
+        self.data, self.settings = data, settings
+        self.fold = cache(partial(read_fold, data, 1))
+
+    def read(self, *names):
+        return load_ratings([[self.data / name] for name in names], argparse.Namespace())
+
+    def fit(self, ratings, options=()):
+        settings = self.settings.with_options(options)
+        return Model.from_fitted(train(ratings, settings, progress=False), ratings, settings)
+
+    def accuracy(self, name, past, future, k, target=None):
+        """Without a target, the better of the two tuned peers is the target."""
+        protocol, model = Protocol(past, future, [k]), self.fit(past)
+        ours = score(protocol, protocol.lists(model).items)
+        others = {"trending": score(protocol, protocol.lists(None, model.trend).items).ndcg}
+        for peer in () if target else (peers.als, peers.ease):
+            scores = peer(peers.likes_of(past), **peers.tune(peer, past, k))
+            lists = peers.top_items(scores, past, protocol.train_users, k)
+            others[peer.__name__.upper()] = score(protocol, lists).ndcg
+        beside = ", ".join(f"{other} {ndcg:.4f}" for other, ndcg in others.items())
+        show(f"{name}, nDCG@{k}", f"{ours.ndcg:.4f}", target or "the better peer", beside)
+        return model, ours
+
+    def split_files(self, name, target):
+        past, future = self.read(f"{name}/train.txt", f"{name}/test.txt")
+        self.steering(name, self.accuracy(name, past, future, 20, target)[0], past)
+
+    def ml_1m(self):
+        model, ours = self.accuracy("ml-1m fold 1", *self.fold(), 10, "0.385")
+        show("ml-1m, 1 and 2 stars in the top 10", f"{ours.dislike_rate:.2%}", "0.85% at most")
+        self.steering("ml-1m", model, self.fold()[0], "80%, 95%")
+
+    def movietweetings(self):
+        past, future = self.read("movietweetings/past.csv", "movietweetings/future.csv")
+        model, _ = self.accuracy("movietweetings by time", past, future, 10, "0.125")
+        self.steering("movietweetings", model, past)
+
+    def small(self):
+        (ratings,) = self.read("ml-latest-small/ratings.csv")
+        halves = splitting.split(ratings, splitting.at_random(ratings, 0.2, seed=0))
+        self.accuracy("ml-latest-small at random", *halves, 10)
+        for count in (500, 1_500):
+            users = np.random.default_rng(0).permutation(self.fold()[0].user_ids)[:count]
+            self.accuracy(f"ml-1m, {count} users", *(of_users(r, users) for r in self.fold()), 10)
+
+    def unseen(self):
+        """Leave users out of training, reveal five ratings of each, and score their other likes."""
+        files = sorted((self.data / "ml-1m").glob("fold*.csv"))
+        (ratings,), random = load_ratings([files], argparse.Namespace()), np.random.default_rng(0)
+        users = random.permutation(len(ratings.user_ids))[:UNSEEN_USERS]
+        theirs, revealed = np.isin(ratings.users, users), np.zeros(len(ratings), bool)
+        for user in users:
+            revealed[
+                random.permutation(np.arange(*ratings.offsets[user : user + 2]))[:REVEALED]
+            ] = 1
+        past, given = ratings.select(~theirs), ratings.select(revealed)
+        protocol = Protocol(given, compact(ratings.select(theirs & ~revealed)), [10])
+        ours = score(protocol, protocol.lists(self.fit(past)).items).ndcg
+
+        als = peers.fit_als(peers.likes_of(past), **peers.tune(peers.als, past))
+        likes = peers.likes_of(given)
+
+        def scores(rows):
+            return als.recalculate_user(rows, likes[rows]) @ als.item_factors.T
+
+        peer = score(protocol, peers.top_items(scores, given, protocol.train_users, 10)).ndcg
+        figure = f"{ours:.4f}, {ours / peer:.2f} times ALS"
+        show("ml-1m, unseen users with 5 ratings, nDCG@10", figure, "1.10 times", f"ALS {peer:.4f}")
+
+    def steering(self, name, model, ratings, target=""):
+        """Rate each user's top item, and watch the mean rank of its nearest unrated items."""
+        likes = peers.likes_of(ratings)
+        columns = likes.multiply(1 / np.sqrt(likes.sum(axis=0) + 1e-9)).tocsc()
+        newest, moves = np.fmax.reduce(ratings.times), []
+        for user in np.random.default_rng(0).permutation(len(ratings.user_ids))[:STEERED_USERS]:
+            history = ratings.history(user)
+            before = model.item_vectors @ model.encoder.encode([history])[0]
+            before[history.items] = -np.inf
+            top = before.argmax()
+            unrated = np.setdiff1d(np.arange(len(before)), [top, *history.items])
+            cosines = (columns.T @ columns[:, top]).toarray().ravel()
+            near = unrated[np.argsort(-cosines[unrated], kind="stable")[:NEIGHBOURS]]
+            place, scores = history.items.searchsorted(top), [before]
+            for value in (ratings.scale.low, ratings.scale.high):
+                rated = History(*map(np.insert, history, [place] * 3, (top, value, newest)))
+                scores.append(model.item_vectors @ model.encoder.encode([rated])[0])
+            ranks = [(each[unrated] > each[near, None]).sum() for each in scores]
+            moves.append((ranks[1] > ranks[0], ranks[2] < ranks[0]))
+        what = f"{name}, neighbours fall on the lowest rating, rise on the highest"
+        show(what, "{:.1%}, {:.1%}".format(*np.mean(moves, axis=0)), target)
+
+    def speed(self):
+        past, future = self.fold()
+        protocol, likes = Protocol(past, future, [10]), peers.likes_of(past)
+        self.fit(past.select(past.users < 100), QUICK)  # loads the libraries
+        _, ease = timed(peers.ease, likes, regularisation=800)
+        _, ours = timed(self.fit, past)
+        figure = f"{ours:.1f} s, {ours / ease:.1f} times EASE"
+        show("ml-1m, the whole training", figure, "12 times at most", f"EASE {ease:.1f} s")
+        model, quick = timed(self.fit, past, QUICK)
+        figure = f"{score(protocol, protocol.lists(model).items).ndcg:.4f} in {quick:.1f} s"
+        show(f"ml-1m, nDCG@10 with `{QUICK[0]}`", figure, "0.365 within 5 s")
+
+
+ROWS = {
+    "ml-1m": Benchmark.ml_1m,
+    "amazon-music": lambda benchmark: benchmark.split_files("amazon-music", "0.185"),
+    "epinions": lambda benchmark: benchmark.split_files("epinions", "0.063"),
+    "kuairand": lambda benchmark: benchmark.split_files("kuairand", "0.073"),
+    "movietweetings": Benchmark.movietweetings,
+    "small": Benchmark.small,
+    "unseen": Benchmark.unseen,
+    "speed": Benchmark.speed,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    args = parser.parse_args()
+    if unknown := set(args.rows) - set(ROWS):
+        parser.error(f"no row is named {min(unknown)}")
+    benchmark = Benchmark(args.data, Settings().with_options(args.set))
+    print("| With default settings | Measured | Target | Beside |\n|---|---|---|---|")
+    for row in args.rows or ROWS:
+        ROWS[row](benchmark)
+
+
+if __name__ == "__main__":
+    main()
