@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from siren_service.store.bulk import UserRatings
 
 # As spreadsheets and data frames rewrite ids: 9.78292E+12, 12.0, 1,234 and #REF!
-_RESPELLED_ID = r"\d[.,]\d+[eE]\+\d+|\d+\.0|\d{1,3}([,\xa0]\d{3})+|#(N/A|[A-Z/0]+[!?])"
+_RESPELLED_ID = r"\d[.,]\d+[eE]\+\d+|\d+\.0|\d{1,3}([,\xa0]\d{3})+|[０-９]+|#(N/A|[A-Z/0]+[!?])"
 
 
 class Totals(NamedTuple):

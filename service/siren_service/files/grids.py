@@ -18,7 +18,7 @@ from siren_service.files.text import LINE_LENGTH, Text, decode, is_json_array
 from siren_service.files.workspace import Workspace, first_line, literal
 
 SEPARATORS = {"::": "::", "tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
-MOST_KEYS = 1_000
+MOST_COLUMNS = 1_000  # of JSON or a sheet, where one far cell would widen every row
 
 Record = tuple[int, Sequence[str], str | None]
 
@@ -110,7 +110,7 @@ def _stage(workspace: Workspace, records: Iterable[Record]) -> str:
 def _json(workspace: Workspace, lines: str, form: Form, description: str, unit: str) -> Grid:
     found = workspace.all(
         f"""SELECT DISTINCT unnest(try(json_keys(text))) FROM {lines}
-            ORDER BY ALL LIMIT {MOST_KEYS}"""
+            ORDER BY ALL LIMIT {MOST_COLUMNS}"""
     )
     names = [name for (name,) in found]
     if not names:
@@ -168,5 +168,7 @@ def _workbook(workspace: Workspace, source: Source, form: Form) -> Grid:
 
 def _texts(rows: Iterable[Sequence[object]]) -> Iterator[list[str]]:
     for row in rows:
-        plain = (int(v) if isinstance(v, float) and v.is_integer() else v for v in row)
+        plain = (
+            int(v) if isinstance(v, float) and v.is_integer() else v for v in row[:MOST_COLUMNS]
+        )
         yield ["" if value is None else str(value) for value in plain]

@@ -1,5 +1,7 @@
 """An import from end to end: read and check every file, then merge into the store."""
 
+import atexit
+import gc
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,12 +25,13 @@ def import_files(
     item_files = item_files or [file for file in rating_files if archive_holds(file, CATALOGUE)]
     with open_workspace(options, print) as workspace, ThreadPoolExecutor(1) as meanwhile:
         # The store's libraries take as long to load as a million rows take to read.
-        meanwhile.submit(import_module, "siren_service.files.storing")
+        loading = meanwhile.submit(_load_libraries)
         ratings, items = RatingTable(workspace), ItemTable(workspace)
         for file in rating_files:
             ratings.add(file)
         for file in item_files:
             items.add(file)
+        loading.result()
         from siren_service.files.storing import store
 
         store(ratings, items, dry_run=dry_run)
@@ -37,3 +40,13 @@ def import_files(
         if dry_run
         else f"Done in {time.monotonic() - started:.1f} s."
     )
+
+
+def _load_libraries() -> None:
+    # Searching their many objects for garbage, now and at exit, costs a tenth of a big import.
+    gc.disable()
+    try:
+        import_module("siren_service.files.storing")
+    finally:
+        gc.enable()
+    atexit.register(gc.freeze)

@@ -1,8 +1,10 @@
 """A scratch folder and a DuckDB of bounded memory, both gone when the command ends."""
 
-import os
+import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -44,22 +46,39 @@ class Workspace:
 
 @contextmanager
 def open_workspace(options: FileOptions, say: Callable[[str], None]) -> Iterator[Workspace]:
-    with TemporaryDirectory(prefix="siren-") as folder:
+    with _interruptible(), TemporaryDirectory(prefix="siren-") as folder:
         config: dict[str, Any] = {
             "memory_limit": MEMORY_LIMIT,
             "threads": THREADS,
-            "temp_directory": os.path.join(folder, "spill"),
+            "temp_directory": str(Path(folder, "spill")),
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
         }
         with duckdb.connect(config=config) as db:
-            db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+            db.execute("SET GLOBAL TimeZone = 'UTC'")
+            # It draws on standard output, once a query has taken two seconds.
+            db.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}")
             try:
                 yield Workspace(db, Path(folder), options, say)
             except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
                 raise InputError(
                     f"no room to work in {folder} (TMPDIR moves it): {first_line(error)}"
                 ) from error
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C and SIGTERM both unwind, so that no copy of the user's data is left behind."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        try:
+            yield
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # how DuckDB passes on a KeyboardInterrupt
+                raise KeyboardInterrupt from None
+            raise
 
 
 def literal(value: object) -> str:
