@@ -131,6 +131,11 @@ def test_a_form_is_told_to_be_json(site):
     assert (response.status_code, response.json()["detail"][0]["field"]) == (415, "Content-Type")
 
 
+def test_a_long_url_is_told_to_use_a_body(site):
+    response = site.http.get("/trending", params={"exclude": ["x" * 200] * 300})
+    assert (response.status_code, response.json()["detail"][0]["field"]) == (414, "url")
+
+
 def test_headers_without_end_are_cut_off(site):
     with socket.create_connection(("127.0.0.1", site.workers[0].port), timeout=5) as connection:
         connection.sendall(b"GET /trending HTTP/1.1\r\nX: " + b"x" * 140_000)

@@ -42,6 +42,17 @@ def wait_until(condition, seconds=30, ignoring=()):
     raise TimeoutError(f"still false after {seconds} s: {condition}")
 
 
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 class Process:
     """A server of our own, which a test may kill, freeze and start again."""
 
@@ -69,7 +80,7 @@ class Process:
     def kill(self):
         family = self.signal_all(signal.SIGKILL)
         self.process.wait()
-        psutil.wait_procs(family, timeout=3)
+        wait_until(lambda: not any(map(is_alive, family)))
 
     @contextmanager
     def frozen(self):
@@ -92,11 +103,14 @@ class Process:
 class Postgres(Process):
     stop_signal = signal.SIGQUIT
 
-    def __init__(self, *options):
+    def __init__(self, *options, on_disk=False):
         self.options = options
         self.port = free_port()
         initdb = require("initdb")
-        self.folder = Path(tempfile.mkdtemp(prefix="siren-postgres-"))
+        # A database for each test is hundreds of files, which a disk is slow to delete.
+        roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2**32
+        parent = "/dev/shm" if roomy and not on_disk else None
+        self.folder = Path(tempfile.mkdtemp(prefix="siren-postgres-", dir=parent))
         # Postgres refuses to run as root.
         self.account = {"user": "nobody"} if os.geteuid() == 0 else {}
         if self.account:
@@ -147,7 +161,41 @@ class Redis(Process):
             [require("redis-server"), *address, "--save", "", "--dir", self.folder.name],
             stdout=subprocess.DEVNULL,
         )
-        wait_until(
-            lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None,
-            ignoring=[OSError],
+        wait_until(lambda: accepts(self.port))
+
+
+class S3(Process):
+    """SeaweedFS, with one bucket. `environment` points s3fs at it."""
+
+    stop_signal = signal.SIGKILL
+    url = "s3://models/siren"
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = tempfile.TemporaryDirectory(prefix="siren-s3-")
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": uuid.uuid4().hex,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def start(self):
+        ports = [
+            f"-{part}.port{kind}={self.port if (part, kind) == ('s3', '') else free_port()}"
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
+        ]
+        options = ["-s3", "-s3.port.iceberg=0", "-master.telemetry=false", "-volume.max=20"]
+        self.process = subprocess.Popen(
+            [
+                *(require("weed"), "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
+                *(f"-dir={self.folder.name}", "-master.volumeSizeLimitMB=64", *options, *ports),
+            ],
+            env=os.environ | self.environment,
+            cwd=self.folder.name,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
+        wait_until(lambda: accepts(self.port), seconds=90)

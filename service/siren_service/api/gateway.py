@@ -61,8 +61,8 @@ class Gateway:
     async def _handle(
         self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
     ) -> None:
-        if len(scope["raw_path"]) > PATH_BYTES or len(scope["query_string"]) > limits.QUERY_BYTES:
-            raise Refusal(414, "url", "it is too long: send long lists in a POST body")
+        if len(scope["raw_path"]) > PATH_BYTES:
+            raise Refusal(414, "url", f"an id has at most {limits.ID_LENGTH} characters")
         # Routes match the path as it was sent, so that an id's %2F is not taken for a slash.
         path = scope["path"] = scope["raw_path"].decode("latin-1")
         scope["siren.admin"] = access.admit(self._keys, path, headers)

@@ -1,11 +1,17 @@
-"""Uvicorn's fast HTTP parser, with the limit on a request's head that it lacks."""
+"""Uvicorn's fast HTTP parser, with a limit on a request's head and errors in JSON."""
+
+import json
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from siren_service import limits
+
 HEAD_BYTES = 2**17
+URL_TOO_LONG = "it is too long: send long lists in a POST body"
 
 
 class BoundedProtocol(HttpToolsProtocol):
+    url = b""
     _head_bytes: int | None = None  # None once the head is complete
 
     def on_message_begin(self) -> None:
@@ -14,6 +20,8 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
+        if len(self.url) > limits.URL_BYTES:
+            raise ValueError(URL_TOO_LONG)
         super().on_headers_complete()
 
     def data_received(self, data: bytes) -> None:
@@ -21,4 +29,15 @@ class BoundedProtocol(HttpToolsProtocol):
         if self._head_bytes is not None:
             self._head_bytes += len(data)
             if self._head_bytes > HEAD_BYTES and not self.transport.is_closing():
-                self.send_400_response("The URL and headers are over 128 KiB.")
+                self.send_400_response("the headers are over 128 KiB")
+
+    def send_400_response(self, msg: str) -> None:
+        status, problem = "400 Bad Request", {"field": "request", "message": msg}
+        if len(self.url) > limits.URL_BYTES:
+            status, problem = "414 URI Too Long", {"field": "url", "message": URL_TOO_LONG}
+        body = json.dumps({"detail": [problem]})
+        headers = (
+            f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close"
+        )
+        self.transport.write(f"HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}".encode())
+        self.transport.close()

@@ -1,0 +1,137 @@
+"""What the service's benchmarks share: a filled store, and load from wrk or at a fixed rate."""
+
+import argparse
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+import uvloop
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from support.servers import Postgres, Redis, require
+from support.service import siren
+
+KEY, ADMIN_KEY = "benchmark-key", "benchmark-admin-key"
+
+# Each returns the next request for wrk. `user` goes round all the users.
+PRELUDE = """
+math.randomseed(os.time()); local n, run = 0, os.time()
+wrk.headers["Authorization"] = "Bearer %s"; wrk.headers["Content-Type"] = "application/json"
+request = function() n = n + 1; local user = users[n * 7919 %% #users + 1]; %s end
+"""
+REQUESTS = {
+    "constant": 'return wrk.format("GET", "/constant")',
+    "repeated": 'return wrk.format("GET", "/users/"..user.."/recommendations?k=20")',
+    # An exclusion that is never sent twice defeats every cache of lists.
+    "fresh": 'return wrk.format("GET", "/users/"..user.."/recommendations?k=20&exclude="..run..n)',
+    "post": """return wrk.format("POST", "/ratings", nil, '{"user_id":"'..user..'","item_id":"'
+        ..items[math.random(#items)]..'","rating":'..math.random(5)..'}')""",
+}
+
+
+def parser_for(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder that holds ml-1m/")
+    parser.add_argument("--sqlite", action="store_true", help="instead of Postgres and Redis")
+    parser.add_argument("--prepared", action="store_true", help="use the store that SIREN_* names")
+    return parser
+
+
+@contextmanager
+def filled_store(args):
+    """Points the environment at ML-1M with a trained model. Benchmarks write to it."""
+    with ExitStack() as stack:
+        if not args.prepared:
+            os.environ.pop("SIREN_DATABASE_URL", None)
+            os.environ["SIREN_HOME"] = stack.enter_context(tempfile.TemporaryDirectory())
+            if not args.sqlite:
+                os.environ["SIREN_DATABASE_URL"] = stack.enter_context(Postgres(on_disk=True)).url()
+                os.environ["SIREN_REDIS_URL"] = stack.enter_context(Redis()).url
+            folder = args.data / "ml-1m"
+            siren("import", *sorted(folder.glob("fold*.csv")), "--items", folder / "movies.dat")
+            siren("train")
+        yield
+
+
+def sample_ids(api, limit=10_000):
+    """Some users' ids and some items' ids."""
+    return (
+        [each[f"{kind}_id"] for each in api.http.get(f"/{kind}s?limit={limit}").json()[f"{kind}s"]]
+        for kind in ("user", "item")
+    )
+
+
+@contextmanager
+def wrk(url, request, users, items, seconds, connections=32):
+    """Runs while the block does; the dict that it yields then has `rate` and `failed`."""
+    tables = "".join(
+        f"local {name} = {{{json.dumps(ids)[1:-1]}}}\n"
+        for name, ids in (("users", users), ("items", items))
+    )
+    result = {}
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+        script.write(tables + PRELUDE % (KEY, REQUESTS[request]))
+        script.flush()
+        options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s", script.name]
+        with subprocess.Popen([require("wrk"), *options, url], stdout=subprocess.PIPE) as load:
+            result["process"] = load
+            yield result
+            report = load.communicate()[0].decode()
+    errors = re.findall(r"(?:Socket errors|Non-2xx or 3xx responses):(.*)", report)
+    result["failed"] = sum(map(int, re.findall(r"\d+", " ".join(errors))))
+    result["requests"] = int(re.search(r"(\d+) requests in", report)[1])
+    result["rate"] = float(re.search(r"Requests/sec: *([\d.]+)", report)[1])
+
+
+def peak_rate(*arguments):
+    with wrk(*arguments) as result:
+        pass
+    assert not result["failed"], result
+    return result["rate"]
+
+
+def latencies_at(port, rate, seconds, path_of):
+    """Milliseconds from when each request was due, so that a stall counts against all it delays."""
+
+    async def connection(due_times):
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        while (job := await due_times.get()) is not None:
+            number, due = job
+            head = f"GET {path_of(number)} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}"
+            writer.write(f"{head}\r\n\r\n".encode())
+            answer = await reader.readuntil(b"\r\n\r\n")
+            assert answer.startswith(b"HTTP/1.1 200"), answer
+            await reader.readexactly(int(re.search(rb"content-length: (\d+)", answer)[1]))
+            measured.append(1000 * (time.perf_counter() - due))
+        writer.close()
+
+    async def run():
+        due_times = asyncio.Queue()
+        connections = [asyncio.create_task(connection(due_times)) for _ in range(32)]
+        started = time.perf_counter() + 0.2
+        for number in range(int(rate * seconds)):
+            due = started + number / rate
+            while time.perf_counter() < due:
+                await asyncio.sleep(0.001)
+            due_times.put_nowait((number, due))
+        for _ in connections:
+            due_times.put_nowait(None)
+        await asyncio.gather(*connections)
+
+    measured = []
+    uvloop.run(run())
+    return np.array(measured)
+
+
+def megabytes(process, kind="rss"):
+    return getattr(psutil.Process(process.pid).memory_full_info(), kind) / 1e6

@@ -1,0 +1,100 @@
+"""Random operations against a plain reference, and random requests against the OpenAPI document."""
+
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+
+from siren_model.model import Model
+from support.camps import ALL_ITEMS, ITEMS
+from support.service import Api, ids, retrain, trained_camps
+
+USERS = st.integers(0, 1)
+SOME_ITEMS = st.sampled_from([*ITEMS["a"][:4], *ITEMS["b"][:3], "newer"])
+WORKERS = st.integers(0, 1)
+
+
+def test_any_sequence_of_operations_agrees_with_a_plain_reference(store, redis, home):
+    versions = [trained_camps(), retrain(options="seed=1").version]
+    models = {version: Model.load(home / "models" / version) for version in versions}
+    sessions, hidden, catalogue = itertools.count(), set(), set(ALL_ITEMS)
+
+    class Site(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            session = next(sessions)
+            self.names, self.ratings = [f"{session}-{n}" for n in (0, 1)], [{}, {}]
+
+        @rule(worker=WORKERS, user=USERS, item=SOME_ITEMS, value=st.integers(1, 5))
+        def rate(self, worker, user, item, value):
+            apis[worker].client.rate(self.names[user], item, value)
+            self.ratings[user][item] = value
+            catalogue.add(item)
+
+        @rule(worker=WORKERS, user=USERS, item=SOME_ITEMS)
+        def delete(self, worker, user, item):
+            response = apis[worker].http.delete(f"/users/{self.names[user]}/ratings/{item}")
+            assert response.status_code == (204 if self.ratings[user].pop(item, None) else 404)
+
+        @rule(worker=WORKERS, item=SOME_ITEMS, available=st.booleans())
+        def hide_or_show(self, worker, item, available):
+            apis[worker].client.put_item(item, available=available)
+            (hidden.discard if available else hidden.add)(item)
+            catalogue.add(item)
+
+        @rule(version=st.sampled_from(versions))
+        def swap(self, version):
+            apis[0].http.post(f"/models/{version}/activate").raise_for_status()
+
+        @rule(user=USERS, k=st.sampled_from([3, 100]), exclude=st.lists(SOME_ITEMS, max_size=1))
+        def lists_are_right(self, user, k, exclude):
+            rated = self.ratings[user]
+            eligible = catalogue - hidden - set(rated) - set(exclude)
+            for api in apis:
+                answer = api.client.recommend(self.names[user], k=k, exclude=exclude)
+                assert len(set(ids(answer)) & eligible) == len(ids(answer)) == min(k, len(eligible))
+                assert (answer["source"] == "personal") == bool(set(rated) & ALL_ITEMS)
+                if answer["source"] == "personal":
+                    expected = brute_force(models[answer["model_version"]], rated, eligible)[:k]
+                    scores = [item["score"] for item in answer["items"]][: len(expected)]
+                    np.testing.assert_allclose(scores, expected, atol=2e-3)
+
+        def teardown(self):
+            for user in (0, 1):
+                self.lists_are_right(user, 3, [])
+
+    with Api(redis_url=redis.url) as first, Api(redis_url=redis.url) as second:
+        apis = (first, second)
+        # No shrinking: a replay would meet a store that earlier examples have changed.
+        effort = settings(max_examples=15, stateful_step_count=25, phases=[Phase.generate])
+        run_state_machine_as_test(Site, settings=effort)
+
+
+def brute_force(model, rated, eligible):
+    values = np.array(list(rated.values()), float)
+    (query,) = model.encoder.encode([model.history(list(rated), values, 0 * values)])
+    rows = model.item_ids.rows(list(eligible & ALL_ITEMS))
+    return sorted(model.item_vectors[rows] @ query, reverse=True)
+
+
+def test_no_request_that_schemathesis_makes_gets_a_5xx_or_an_undocumented_answer(store, tmp_path):
+    trained_camps()
+    with Api() as api:
+        done = subprocess.run(
+            [
+                *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json"),
+                "--checks=not_a_server_error,response_schema_conformance,content_type_conformance",
+                *("--phases=examples,fuzzing", "--max-examples=12", "--seed=1"),
+                *("--exclude-path=/models/retrain", "--generation-database=none"),
+                "--suppress-health-check=all",
+            ],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 0, done.stdout
