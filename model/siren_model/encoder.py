@@ -15,9 +15,8 @@ from siren_model.ratings import History
 from siren_model.scale import Scale
 
 DISLIKE_INTEREST = 0.5  # what a dislike says of a user's interests, to the filter; a like says 1
-PUSH = 3.0  # a dislike's full push, in multiples of its own message
-SELF = 1.0
-NOLIKE = 1.0
+QUIETEST = 1e-3  # keeps the attention's rescaling finite
+NOLIKE = 0.6
 WIDTH = 0.25
 
 
@@ -26,7 +25,8 @@ class Dials(NamedTuple):
 
     learned: float  # the weight of SiReN's z
     filtered: float  # the weight of the graph filter
-    reach: float  # how far below the user's best score a dislike still pushes; 0 ignores dislikes
+    push: float  # of a surprising dislike, in multiples of its own message; 0 ignores dislikes
+    reach: float  # how far below the user's best score a dislike is still half surprising
     memory: float  # a rating's weight is (1 + days before the user's newest) ^ -memory
 
 
@@ -38,7 +38,7 @@ class _Trace(NamedTuple):
     weights: Floats  # [ratings]: of the item's learned vector in its branch
     interests: Floats  # [ratings]: of the item's row of the filter in the user's vector
     pushes: Floats  # [ratings]
-    importance: Floats  # [users, 1]: α^p
+    importance: Floats  # [users, 2]: α^p and α^n, rescaled
     active: Floats  # [users, hidden]: the MLP's ReLU
 
 
@@ -77,8 +77,8 @@ class Encoder:
         if "mlp.hidden.weight" in self.dense:
             hidden = rated @ self.dense["mlp.hidden.weight"] * (trace.active > 0)
             negative = direct + targets[:, :d] @ self.dense["mlp.output.weight"].T @ hidden.T
-        alpha = trace.importance[0, 0]
-        learned = np.where(trace.liked, 2 * alpha * direct, 2 * (1 - alpha) * negative)
+        alpha_p, alpha_n = trace.importance[0]
+        learned = np.where(trace.liked, alpha_p * direct, alpha_n * negative)
         learned = self.dials.learned * trace.weights * (learned - trace.pushes * direct)
         filtered = targets[:, d:-1] @ self.filter[history.items].T
         shares: Floats = learned + trace.interests * (1 - trace.pushes) * filtered
@@ -90,7 +90,7 @@ class Encoder:
         owners = np.repeat(np.arange(len(counts)), counts)
         items, values, times = map(np.concatenate, zip(*histories, strict=True))
         liked = values > self.scale.like_above
-        weights = (liked | (self.dials.reach > 0)).astype(np.float64)
+        weights = (liked | (self.dials.push > 0)).astype(np.float64)
         if self.dials.memory:
             weights *= self._freshness(times, offsets, owners)
         weights /= np.sqrt(np.bincount(owners, weights**2).clip(1e-12))[owners]
@@ -103,14 +103,14 @@ class Encoder:
             rated = items[start:end]
             branches[user] = signed[:2, start:end] @ self.item_vectors[rated, :d]
             vectors[user, d:-1] = signed[2, start:end] @ self.filter.take(rated, axis=0)
-        z, importance, active = self._attend(branches)
+        z, importance, active = self._attend(branches, np.bincount(owners, weights**2 * liked))
         vectors[:, :d] = self.dials.learned * z
         filtered = vectors[:, d:-1]
         gains = self.dials.filtered / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
         filtered *= gains[:, None]
         interests *= gains[owners]
 
-        pushes = PUSH * aversion(values, self.scale) * (self.dials.reach > 0)
+        pushes = self.dials.push * aversion(values, self.scale)
         trace = _Trace(vectors, liked, weights, interests, pushes, importance, active)
         if pushes.any():
             self._steer(trace, items, owners)
@@ -122,18 +122,20 @@ class Encoder:
         freshness: Floats = (1 + np.where(np.isnan(days), 365, days)) ** -self.dials.memory
         return freshness
 
-    def _attend(self, branches: Floats) -> tuple[Floats, Floats, Floats]:
+    def _attend(self, branches: Floats, share: Floats) -> tuple[Floats, Floats, Floats]:
         """[users, 2, d], the sums over likes and dislikes -> z, α^p and the MLP's activations."""
         zp, zn, dense = branches[:, 0], branches[:, 1], self.dense
-        importance, active = np.full((len(zp), 1), 0.5), zn[:, :0]
+        importance, active = np.ones((len(zp), 2)), zn[:, :0]
         if "mlp.hidden.weight" in dense:
             active = np.maximum(zn @ dense["mlp.hidden.weight"], 0)
             zn += active @ dense["mlp.output.weight"]
         if "attention.q.weight" in dense:
             hidden = branches.reshape(-1, self.d) @ dense["attention.transform.weight"]
             w = np.tanh(hidden + dense["attention.transform.bias"]) @ dense["attention.q.weight"]
-            importance = _sigmoid(w[0::2] - w[1::2])
-        return 2 * (zn + importance * (zp - zn)), importance, active
+            importance = _sigmoid((w[0::2] - w[1::2]) * (1, -1))
+            positive, negative = importance.T**2
+            importance /= np.sqrt(negative + (positive - negative) * share + QUIETEST)[:, None]
+        return importance[:, :1] * zp + importance[:, 1:] * zn, importance, active
 
     def _steer(self, trace: _Trace, items: Ints, owners: Ints) -> None:
         """Push each vector away from its dislikes, and leave the sizes in `trace.pushes`.
@@ -154,7 +156,7 @@ class Encoder:
         messages = np.zeros_like(disliked)
         messages[:, :d] = disliked[:, :d] * _column(self.dials.learned * trace.weights[rows])
         messages[:, d:-1] = self.filter.take(items[rows], axis=0) * _column(trace.interests[rows])
-        own = np.vecdot(vectors.astype(np.float32)[users] - SELF * messages, disliked)
+        own = np.vecdot(vectors.astype(np.float32)[users] - messages, disliked)
         trace.pushes[rows] *= np.maximum(
             NOLIKE * nolike[users], _sigmoid((1 + (own - best[users]) / reach) / WIDTH)
         )

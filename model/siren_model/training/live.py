@@ -23,7 +23,7 @@ EPOCHS_PER_CHECK = 4
 LEAST_GAIN = 0.002
 PATIENCE = 2
 UNCHECKED_EPOCHS = 16
-FINISH_EPOCHS = 6
+FINISH_EPOCHS = 8
 
 
 def train_live(ratings: Ratings, settings: Settings, *, progress: bool = True) -> Fitted:
@@ -36,7 +36,7 @@ def train_live(ratings: Ratings, settings: Settings, *, progress: bool = True) -
     start = torch.randn(len(ratings.item_ids), live.dimension) * 0.004
     width = min(live.dimension, graph_filter.spectrum.shape[1])
     start[:, :width] += START_LENGTH * graph_filter.spectrum[:, :width]
-    model = LiveSiReN(start, settings)
+    model = LiveSiReN(start.clone(), settings)
     optimiser = RowOptimiser(model, Batches(known, random).steps)
 
     def learn(source: Ratings, epochs: int, label: str) -> Iterator[Epoch]:
@@ -72,16 +72,20 @@ def train_live(ratings: Ratings, settings: Settings, *, progress: bool = True) -
             ndcg = float(parts.score(blend, exam).mean())
             curve.append((epoch.number, time.perf_counter() - started, ndcg))
             stale = 0 if ndcg > highest * (1 + LEAST_GAIN) else stale + 1
-            highest = max(highest, ndcg)
+            if ndcg > highest:
+                highest, best, best_epoch = ndcg, parts, epoch.number
             if stale == PATIENCE:
                 break
-        blend, scores = choose_blend(parts, split, blend)
+        blend, scores = choose_blend(best, split, blend)
         validation = exam.report(scores, split.trend, curve)
         graph_filter = fit_filter(
             ratings, live.filter_rank or live.dimension, dislikes=dislikes, near=graph_filter.inputs
         )
         optimiser.restart_average()
         epochs = math.ceil(FINISH_EPOCHS * min((1 - len(known) / len(ratings)) / SHARE, 1))
+        if best_epoch <= 2 * epochs:
+            model, epochs = LiveSiReN(start, settings), best_epoch
+            optimiser = RowOptimiser(model, Batches(ratings, random).steps)
     for _ in learn(ratings, epochs, "Finishing"):
         pass
     parts = parts_of(ratings, graph_filter)

@@ -14,17 +14,17 @@ FEWEST_STEPS = 12  # in an epoch
 MOST_USERS = 1024  # in a step
 CANDIDATES = 4096  # a larger catalogue is sampled
 HIDDEN_SHARES = (0.05, 0.5)  # each user's is drawn anew, so short histories are familiar
-DISLIKE_TARGET = 0.3  # a hidden dislike's weight as a target; a like's is 1
+LIKES_PER_ITEM = 10
 UW = 0.5
 
 
 class Batch(NamedTuple):
     """Items are named by their place in `rows`, which starts with the candidates."""
 
-    size: int  # users
+    users: Ints
     rows: Ints  # [items in play]: their rows of the table
     log_chances: Floats  # [candidates]: of being drawn
-    owners: Ints  # [ratings] ascending, below `size`
+    owners: Ints  # [ratings] ascending places in `users`
     items: Ints  # [ratings]
     liked: Mask  # [ratings]
     visible: Mask  # [ratings]
@@ -40,6 +40,7 @@ class Batches:
         )
         degrees = np.bincount(ratings.items, minlength=len(ratings.item_ids))
         self.chances = _chances((degrees + 1.0) ** 0.75, CANDIDATES)
+        self.dislike_weight = min(0.5, LIKES_PER_ITEM * len(degrees) / ratings.liked.sum())
         self.places = np.zeros(len(degrees), np.int32)
 
     def epoch(self) -> Iterator[Batch]:
@@ -56,7 +57,7 @@ class Batches:
         items, liked = self.ratings.items[rows], self.ratings.liked[rows]
         shares = self.random.uniform(*HIDDEN_SHARES, len(users)).astype(np.float32)
         visible = self.random.random(len(rows), np.float32) >= shares[owners]
-        targets = np.where(liked, 1.0, DISLIKE_TARGET) * ~visible
+        targets = np.where(liked, 1.0, self.dislike_weight) * ~visible
         # A user weighs as much as the square root of their targets.
         targets /= (np.bincount(owners, targets).clip(1e-9) ** UW)[owners] * len(users)
 
@@ -67,7 +68,7 @@ class Batches:
         self.places[in_play] = np.arange(len(in_play))
         log_chances = np.log(self.chances[candidates], dtype=np.float32)
         return Batch(
-            len(users), in_play, log_chances, owners, self.places[items], liked, visible, targets
+            users, in_play, log_chances, owners, self.places[items], liked, visible, targets
         )
 
 

@@ -19,7 +19,8 @@ from siren_model.trend import Trend
 PROBES = 256  # the likeliest items, whose best score stands for a user's best
 USERS_PER_BATCH = 64
 SHORTLIST = 40
-REACHES = (0.6, 1.2, 2.4)  # the least makes dislikes steer, whatever that costs
+# Push and reach, from firm to gentle. Even the last makes a dislike steer, whatever that costs.
+STEERING = ((3.0, 5.0), (2.6, 2.0), (2.2, 0.6))
 STEERING_COST = 0.015  # the share of nDCG that a longer reach may cost
 MEMORIES = (0.15, 0.3)
 
@@ -28,15 +29,16 @@ class Blend(NamedTuple):
     """The first four weigh the terms of a score. See `Dials` for the others."""
 
     learned: float = 1.0
-    filtered: float = 0.4
+    filtered: float = 0.25
     popularity: float = POPULARITY  # of log(likes + 1)
     recency: float = 0.0  # of log(trending / likes)
-    reach: float = REACHES[0]
+    push: float = STEERING[-1][0]
+    reach: float = STEERING[-1][1]
     memory: float = 0.0
 
 
 CHOICES = {
-    "filtered": (0.0, 0.1, 0.2, 0.4, 0.8, 1.6),
+    "filtered": (0.0, 0.06, 0.12, 0.25, 0.5, 1.0),
     "popularity": (0.0, 0.15, 0.3, POPULARITY, 0.6, 0.8, 1.0),
     "learned": (0.1, 0.25, 0.5, 1.0),
     "recency": (0.0, 0.25, 0.5, 0.75, 1.0),
@@ -61,7 +63,7 @@ class Parts:
     def weights(self, blend: Blend, item_vectors: Floats) -> dict[str, Floats]:
         likeliest = np.argsort(-self.priors.sum(axis=1), kind="stable")[:PROBES]
         dials = Dials(
-            blend.learned, blend.filtered, blend.reach * self.hears_dislikes, blend.memory
+            blend.learned, blend.filtered, blend.push * self.hears_dislikes, blend.reach, blend.memory
         )
         return self.dense | {
             "filter": self.filter.inputs,
@@ -107,11 +109,11 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
                 break
             blend, ndcg = blend._replace(memory=memory), other
     least = (1 - STEERING_COST) * ndcg.mean()
-    for reach in REACHES[1:] if parts.hears_dislikes else ():
-        other = parts.score(blend._replace(reach=reach), exam)
-        if other.mean() < least:
+    for push, reach in STEERING[:-1] if parts.hears_dislikes else ():
+        other = parts.score(firmer := blend._replace(push=push, reach=reach), exam)
+        if other.mean() >= least:
+            blend, ndcg = firmer, other
             break
-        blend, ndcg = blend._replace(reach=reach), other
     if future is not None and not exam.by_time:
         blend = _search(parts, future, blend, ["recency"], doubt=3)
     return blend, ndcg
@@ -122,13 +124,13 @@ def _beats(ndcg: Floats, other: Floats, doubt: float = 1.0) -> bool:
     return bool((ndcg - other).mean() > doubt * standard_error(ndcg - other))
 
 
-def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 1.0) -> Blend:
+def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 0.5) -> Blend:
     """Try every mix of the named weights, re-ranking a shortlist for each user."""
     terms, hits = _shortlist(parts, exam, start)
 
     def ndcg(blend: Blend) -> Floats:
         scores = torch.tensor([*blend[:4], 1.0]) @ terms.flatten(1)
-        top = scores.view(hits.shape).topk(min(K, hits.shape[1])).indices
+        top = scores.view(hits.shape).topk(min(3 * K, hits.shape[1])).indices
         return metrics.ndcg(hits.gather(1, top).numpy(), exam.relevant)
 
     best, highest = start, ndcg(start).mean()

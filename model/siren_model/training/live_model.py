@@ -7,9 +7,10 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from siren_model.arrays import Floats, Ints, Mask
+from siren_model.encoder import QUIETEST
 from siren_model.ratings import Ratings
 from siren_model.settings import Settings
-from siren_model.training.graph import SparseMatrix, partition, propagate
+from siren_model.training.graph import SparseMatrix
 from siren_model.training.layers import MLP, Attention
 from siren_model.training.live_batches import Batch
 from siren_model.training.live_loss import softmax_loss
@@ -41,16 +42,22 @@ class LiveSiReN(nn.Module):
         bias = POPULARITY * log_likes(ratings)
         self.bias = torch.as_tensor(bias, device=self.table.device)
         if self.hops > 1:
-            self.likes = partition(ratings)[0].normalised_adjacency()
+            users, items = ratings.users[ratings.liked], ratings.items[ratings.liked]
+            weights = (np.bincount(users)[users] * np.bincount(items)[items]) ** -0.5
+            self.likes = SparseMatrix.of(users, items, weights, (len(ratings.user_ids), len(bias)))
 
-    def item_vectors(self) -> Tensor:
-        """[items, d]. A user's hop is the last; any before it smooth the table over G^p."""
-        if self.hops == 1:
-            return self.table
-        users = self.likes.csr.shape[0] - len(self.table)
-        h0 = torch.cat([self.table.new_zeros(users, self.table.shape[1]), self.table])
-        h0 = torch.cat([(self.likes @ h0)[:users], self.table])
-        return propagate(self.likes, h0, self.hops - 1)[users:]
+    def item_vectors(self, without: Ints | None = None) -> Tensor:
+        """[items, d]: the table, plus each further hop (item to user to item) at half the last.
+
+        Messages do not pass through the users in `without`, or they would give away what is hidden.
+        """
+        layers = [self.table.data if without is None else self.table]
+        for _ in range(self.hops - 1):
+            users = self.likes @ layers[-1]
+            if without is not None:
+                users = users.index_fill(0, torch.as_tensor(without, device=users.device), 0)
+            layers.append(self.likes.transposed @ users)
+        return sum((layer / 2**hop for hop, layer in enumerate(layers[1:], 1)), layers[0])
 
     def forward(self, table: Tensor, size: int, owners: Ints, items: Ints, liked: Mask) -> Tensor:
         """z: [size, d], from ratings [ratings] in ascending order of owner."""
@@ -68,13 +75,19 @@ class LiveSiReN(nn.Module):
         with mixed_precision():
             if self.mlp is not None:
                 zn = zn + self.mlp(zn)
-            return zp + zn if self.attention is None else 2 * self.attention(zp, zn)
+            if self.attention is None:
+                return zp + zn
+            alpha = self.attention.importance(zp, zn).float()
+        # Rescaled, or attention would serve as a volume knob that undoes the weight decay.
+        share = torch.as_tensor(np.bincount(owners, liked, size) * weights**2).to(zp)[:, None]
+        volume = alpha.square() * share + (1 - alpha).square() * (1 - share)
+        return zn.lerp(zp, alpha) * (volume + QUIETEST).rsqrt()
 
     def loss(self, batch: Batch) -> Tensor:
         rows = torch.as_tensor(batch.rows, device=self.table.device)
-        table = embedding(rows, self.item_vectors(), sparse=self.hops == 1)
+        table = embedding(rows, self.item_vectors(batch.users), sparse=self.hops == 1)
         seen = batch.visible
-        z = self(table, batch.size, batch.owners[seen], batch.items[seen], batch.liked[seen])
+        z = self(table, len(batch.users), batch.owners[seen], batch.items[seen], batch.liked[seen])
         if not self.hears_dislikes:
             batch = batch._replace(targets=batch.targets * batch.liked)
         return softmax_loss(z, table, self.bias[rows], batch)

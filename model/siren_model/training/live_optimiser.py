@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 ROUNDS = 12  # in an epoch. Whatever touches every row is done once a round, not once a step
 RATE = 0.012  # with one step to a round
-DENSE_RATE = 0.003
-DECAY = 1.5
+DENSE_RATE = 0.0015
+DECAY = 1.25
 DENSE_DECAY = 1.0
 SQUARES_KEPT = 0.99  # a round
 AVERAGED_SHARE = 0.2  # of the rounds so far

@@ -7,7 +7,7 @@ from siren_model.training.paper_model import SiReN
 from siren_model.training.paper_optimiser import Trainer
 from siren_model.training.validation import hold_out
 
-HELD_OUT_FOR = 0.7  # of the epochs; the rest learn from every rating
+HELD_OUT_FOR = 0.5  # of the epochs; the rest learn from every rating
 MEASURE_EVERY = 6  # epochs, for the training curve
 
 

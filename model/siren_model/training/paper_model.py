@@ -12,7 +12,7 @@ from siren_model.training.graph import SparseMatrix, partition
 from siren_model.training.layers import MLP, Attention, xavier
 
 SPECTRAL_SCALE = 0.4
-SUBSPACE_ITERATIONS = 8
+SUBSPACE_ITERATIONS = 30
 
 
 class SiReN(nn.Module):

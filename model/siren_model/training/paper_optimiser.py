@@ -25,7 +25,7 @@ FAST_STEPS_PER_EPOCH = 12
 FAST_SMALLEST_BATCH = 256
 FAST_TABLE_RATE = 0.2
 FAST_BETAS = (0.7, 0.999)  # a large batch has little noise for momentum to average away
-FAST_SHARED_NEGATIVES = 10
+FAST_SHARED_NEGATIVES = 20
 
 
 class Trainer:

@@ -23,7 +23,8 @@ export async function api(path, { query, body, signal, key = storedKey.get() } =
   url.search = new URLSearchParams(query);
   const headers = body ? { "Content-Type": "application/json" } : {};
   // A header holds bytes, and the service compares keys as UTF-8.
-  if (key) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
+  const keyBytes = new TextEncoder().encode(key ?? "");
+  if (key) headers.Authorization = `Bearer ${String.fromCharCode(...keyBytes)}`;
   const request = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal };
   const response = await fetch(url, { ...request, cache: "no-store" }).catch(() => null);
   const answer = await response?.json().catch(() => null);

@@ -20,15 +20,20 @@ function axis(highest, leastStep = 0) {
 
 const share = (part, whole) => `${(100 * part) / whole}%`;
 
+/** `keys` are [tone, text]. */
+export const legend = (keys) =>
+  el("p.legend", {}, keys.map(([tone, text]) => el(`span.${tone}`, {}, text)));
+
 /** `labels` are [position from 0 to 1, text]. `rows` repeat the figures, under `columns`. */
-function frame({ top, ticks }, marks, labels, { columns, rows, legend }) {
+function frame({ top, ticks }, marks, labels, { columns, rows, keys }) {
   const cells = (tag, values) => el("tr", {}, values.map((value) => el(tag, {}, value)));
   return el("div.chart", {},
     el("div.plot", { "aria-hidden": "true" },
-      ticks.map((tick) => el("div.tick", { "--y": share(tick, top) }, el("span", {}, compact(tick)))),
+      ticks.map((tick) =>
+        el("div.tick", { "--y": share(tick, top) }, el("span", {}, compact(tick)))),
       marks,
       labels.map(([x, text]) => el("span.x-label", { "--x": share(x, 1) }, text))),
-    legend && el("p.legend", {}, legend.map(([kind, text]) => el(`span.${kind}`, {}, text))),
+    keys && legend(keys),
     el("details", {}, el("summary", {}, "Show the figures"),
       el("div.scrolling", { tabindex: 0 },
         el("table", {}, el("thead", {}, cells("th", columns)),
@@ -36,7 +41,7 @@ function frame({ top, ticks }, marks, labels, { columns, rows, legend }) {
 }
 
 /** Bars have a `name`, a `short` name, a `count` and maybe a `tone`. `divider` is [bars, text]. */
-export function barChart(bars, { columns, legend, divider, named = false }) {
+export function barChart(bars, { columns, keys, divider, named = false }) {
   const scale = axis(Math.max(...bars.map((bar) => bar.count)), 1);
   const marks = el("div.bars", {}, bars.map(({ name, count, tone = "info" }) =>
     el("div.slot", { title: `${name}: ${number(count)}` },
@@ -47,11 +52,11 @@ export function barChart(bars, { columns, legend, divider, named = false }) {
   const line = divider &&
     el("div.divider", { "--x": share(divider[0], bars.length) }, el("span", {}, divider[1]));
   const rows = bars.map((bar) => [bar.name, number(bar.count)]);
-  return frame(scale, [marks, line], labels, { columns, rows, legend });
+  return frame(scale, [marks, line], labels, { columns, rows, keys });
 }
 
 /** `points` are [x, y] by rising x. `baseline` is a level to compare them with. */
-export function lineChart(points, baseline, { columns, legend }) {
+export function lineChart(points, baseline, { columns, keys }) {
   const scale = axis(Math.max(baseline, ...points.map(([, y]) => y)));
   const right = points.at(-1)[0] || 1;
   const height = (y) => 100 - (100 * y) / scale.top;
@@ -72,5 +77,5 @@ export function lineChart(points, baseline, { columns, legend }) {
   const labels = Array.from({ length: Math.floor(right / step) + 1 }, (_, at) =>
     [(at * step) / right, number(at * step)]);
   const rows = points.map(([x, y]) => [number(x), y.toFixed(4)]);
-  return frame(scale, marks, labels, { columns, rows, legend });
+  return frame(scale, marks, labels, { columns, rows, keys });
 }

@@ -53,9 +53,9 @@ export const emptyState = (title, advice, ...commands) =>
 
 export const noRatingsYet = () =>
   emptyState("No ratings yet",
-    ["Import a file, or send ratings to ", code("POST /ratings"),
-      ". To look around first, load the generated sample:"],
-    "siren sample shop", "siren import shop/ratings.csv --items shop/items.csv", "siren train");
+    ["To look around first, ", code("scripts/demo"), " serves a generated sample. Otherwise send ",
+      "ratings to ", code("POST /ratings"), " or import a file, then train:"],
+    "siren import ratings.csv", "siren train");
 
 export const heading = (title, summary, ...actions) =>
   el("div.heading", {}, el("div", {}, el("h1", {}, title), muted(summary)),
@@ -68,6 +68,10 @@ export const card = (title, aside, ...content) =>
 export const figure = (label, value, detail) =>
   el("div.figure", {}, el("dt", {}, label), el("dd.value", {}, value),
     detail && el("dd.muted.small", {}, detail));
+
+/** A line of a description list, left out if it has no value. */
+export const fact = (name, value) =>
+  value && el("div.fact", {}, el("dt", {}, name), el("dd", {}, value));
 
 /** Resolves to the dialog's form data, or to null if it was cancelled. */
 export function confirmed(title, text, verb, ...options) {

@@ -95,17 +95,19 @@ const refreshList = latest(async (signal) => {
     explain: true,
     titles: true,
   };
+  show(byId("problem"));
   byId("list").ariaBusy = "true";
   const answer = await visitor.recommendations(options, serving, signal);
   learnCategories(answer.items);
   const isPersonal = answer.source === "personal";
   const who = visitor.userId === null ? "a new visitor" : `user ${visitor.userId}`;
-  show(byId("problem"));
   show(byId("list-title"), `For ${who}`);
   show(byId("source"), isPersonal ? badge("info", "Personal") : badge("plain", "Trending"));
   byId("diversity").disabled = !isPersonal;
   show(byId("list-notes"), answer.items.length > 0 && note(answer, visitor));
-  const rows = answer.items.map((item, place) => rankedRow(item, place, listed, rater));
+  // Closing the gap that a rated item leaves is no movement.
+  const earlier = listed?.filter((id) => !visitor.trials.has(id));
+  const rows = answer.items.map((item, place) => rankedRow(item, place, earlier, rater));
   sliding(byId("list"), () => show(byId("list"),
     rows.length ? el("ol", { "aria-label": "Recommendations" }, rows) : nothingLeft(category)));
   show(byId("announcement"), rows.length > 0 && `First for ${who}: ${titleOf(answer.items[0])}`);
@@ -120,20 +122,24 @@ function note(answer, visitor) {
       "hold items that were already rated.");
   }
   if (!answer.model_version) {
-    return notice("warn", ["There is no model yet, so everyone gets the trending list. Train one on ",
-      el("a", { href: "#models" }, "Models"), ", or run ", code("siren train"), "."]);
+    return notice("warn", ["There is no model yet, so everyone gets the trending list. ",
+      "Train one on ", el("a", { href: "#models" }, "Models"), ", or run ",
+      code("siren train"), "."]);
   }
   if (serving.recipe === "paper") {
-    return notice("warn", ["This model uses the ", code("paper"), " recipe, which cannot react to " +
-      "new ratings or give reasons: a rated item only leaves the list. For both, run ",
-    code("siren train --recipe live"), "."]);
+    return notice("warn", ["This model uses the ", code("paper"), " recipe, which cannot react ",
+      "to new ratings or give reasons: a rated item only leaves the list. For both, run ",
+      code("siren train --recipe live"), "."]);
+  }
+  if (visitor.trials.size && !visitor.stored) {
+    return notice("warn", "This user's ratings have not been read, so the list cannot react yet.");
   }
   if (visitor.isTooLong) {
     return notice("warn", `Only the newest ${number(MOST_RATINGS)} ratings count in a trial.`);
   }
   if (answer.source === "personal") return null;
   return notice("info", visitor.trials.size || visitor.userId !== null
-    ? "The model has not seen the rated items yet, so this is still the trending list."
+    ? "Nothing that the model knows has been rated, so this is still the trending list."
     : "A new visitor starts with what is trending. One like makes the list personal.");
 }
 

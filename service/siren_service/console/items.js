@@ -10,7 +10,7 @@ export const titleOf = (item) => item.title ?? `Item ${item.item_id}`;
 function tile(item) {
   const group = item.categories?.[0] ?? "";
   if (!hues.has(group)) hues.set(group, (265 + hues.size * GOLDEN_ANGLE) % 360);
-  const words = (item.title ?? item.item_id).match(/[\p{L}\p{N}]+/gu) ?? ["#"];
+  const words = item.title?.match(/\p{L}[\p{L}'’]*/gu) ?? ["#"];
   const initials = words.slice(0, 2).map((word) => [...word][0]).join("");
   return el("span.tile", { "aria-hidden": "true", "--hue": hues.get(group) }, initials);
 }
@@ -41,7 +41,8 @@ function reasons(because, trials) {
       dir: "auto",
       title: `Adds ${reason.contribution.toFixed(2)} to the score`,
     }, titleOf(reason)));
-  return el("p.because", {}, "Because you liked ", named.map((name, at) => [at > 0 && ", ", name]));
+  return el("p.because", {}, "Because you liked ",
+    named.map((name, at) => [at > 0 && " · ", name])); // titles hold commas of their own
 }
 
 function movement(place, before) {
@@ -52,7 +53,7 @@ function movement(place, before) {
   return el(`span.badge.${tone}`, { role: "img", "aria-label": `${word} ${steps}` }, arrow, steps);
 }
 
-/** `earlier` holds the ids of the list before the last rating, or is null. */
+/** `earlier` holds the ids of the list before the last rating, if there was one. */
 export function rankedRow(item, place, earlier, rater) {
   return el("li.row.ranked", { "data-item": item.item_id },
     el("span.place", { "aria-hidden": "true" }, place + 1),
@@ -61,7 +62,7 @@ export function rankedRow(item, place, earlier, rater) {
       el("p.line", {},
         el("bdi.title", { title: `Item ${item.item_id}` }, titleOf(item)),
         earlier && movement(place, earlier.indexOf(item.item_id)),
-        el("span.categories", {}, item.categories?.join(" · "))),
+        el("span.categories", {}, item.categories?.join(", "))),
       item.because?.length > 0 && reasons(item.because, rater.visitor.trials)),
     el("span.score", { title: "Score" }, item.score.toFixed(2)),
     thumbs(item, place, rater));

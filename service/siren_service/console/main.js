@@ -10,8 +10,8 @@ import { openOverview } from "./overview.js";
 const HEALTH_MILLISECONDS = 3000;
 const PAGES = { explore: openExplore, models: openModels, overview: openOverview };
 const LOCKS = {
-  api: { title: "Enter the API key", variable: "SIREN_API_KEY", probe: "serving" },
-  admin: { title: "Enter the admin key", variable: "SIREN_ADMIN_KEY", probe: "models" },
+  api: { name: "API key", variable: "SIREN_API_KEY", flag: "", probe: "serving" },
+  admin: { name: "admin key", variable: "SIREN_ADMIN_KEY", flag: " --admin", probe: "models" },
 };
 
 let visit = new AbortController(); // aborted when its page is left
@@ -43,11 +43,11 @@ function openPage() {
 }
 
 function askForKey() {
-  const { title, variable, probe } = currentPage() === "models" ? LOCKS.admin : LOCKS.api;
+  const { name, variable, flag, probe } = currentPage() === "models" ? LOCKS.admin : LOCKS.api;
   reveal("lock");
-  show(byId("lock-title"), title);
+  show(byId("lock-title"), `Enter the ${name}`);
   show(byId("lock-help"), "It is the value of ", code(variable), ", or what ",
-    code("siren keys show"), " prints. The admin key opens every page.");
+    code(`siren keys show${flag}`), " prints. The admin key opens every page.");
   show(byId("lock-error"));
   byId("key").focus();
   byId("lock").onsubmit = async (event) => {
@@ -86,9 +86,10 @@ async function followHealth() {
       byId("health").className = `health ${tone}`;
       show(byId("health"), text);
     }
-    const recovered = before && before.status !== "ok" && health.status === "ok";
-    const swapped = before && health.status === "ok" && before.model_version !== health.model_version;
-    if (byId("lock").hidden && (recovered || (swapped && currentPage() === "explore"))) openPage();
+    if (before && health.status === "ok" && byId("lock").hidden) {
+      const swapped = before.model_version !== health.model_version;
+      if (before.status !== "ok" || (swapped && currentPage() === "explore")) openPage();
+    }
   }
   setTimeout(followHealth, HEALTH_MILLISECONDS);
 }

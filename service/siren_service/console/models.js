@@ -1,6 +1,7 @@
 // Models: the history of retrains, and an operator's say in which one serves.
 
 import { api, latest, pause, report } from "./api.js";
+import { legend } from "./charts.js";
 import {
   button, byId, card, code, confirmed, el, emptyState, heading, notice, show,
 } from "./dom.js";
@@ -8,6 +9,7 @@ import { historyLine, runCard } from "./runs.js";
 
 const RUNS = { step: 25, most: 1000 };
 const POLL_MILLISECONDS = { training: 1000, idle: 5000 };
+const NO_ROLLBACK = { disabled: true, title: "There is no earlier model" };
 
 let visit; // this page's signal, which ends the polling
 let registry = null;
@@ -27,7 +29,7 @@ const follow = latest(async (replaced) => {
   for (;;) {
     const before = JSON.stringify(registry);
     registry = await api("models", { query: { limit }, signal });
-    if (isTraining() || JSON.stringify(registry) !== before) draw();
+    if (JSON.stringify(registry) !== before) draw();
     await pause(isTraining() ? POLL_MILLISECONDS.training : POLL_MILLISECONDS.idle, signal);
   }
 });
@@ -91,8 +93,8 @@ function showOlder() {
 }
 
 // Not `disabled`, which would drop the keyboard's focus.
-const action = (label, run, kind = "") =>
-  button(label, run, { class: kind, "aria-disabled": String(isBusy) });
+const action = (label, run, attributes) =>
+  button(label, run, { "aria-disabled": String(isBusy), ...attributes });
 
 function draw() {
   const { runs, active, held } = registry;
@@ -102,7 +104,8 @@ function draw() {
     active && (mayHaveOlder || earlier.some((run) => run.has_served && run.has_bundle));
   show(byId("models-page"),
     heading("Models", "Every retrain, and how it compares with a plain trending list.",
-      canRollBack && action("Roll back", rollBack), action("Retrain", retrain, "primary")),
+      action("Roll back", rollBack, canRollBack ? {} : NO_ROLLBACK),
+      action("Retrain", retrain, { class: "primary" })),
     el("div.stack", {},
       held && notice("warn", "The active model is held: retrains run, but do not replace it.",
         action("Release", release)),
@@ -112,12 +115,12 @@ function draw() {
 }
 
 function history(runs, active, mayHaveOlder) {
-  const find = (version) => runs.find((run) => run.version === version);
-  const run = find(selected) ?? (runs[0].outcome !== "skipped" || !find(active) ? runs[0] : find(active));
+  const run = runs.find((each) => each.version === selected)
+    ?? runs.find((each) => each.outcome !== "skipped") ?? runs[0];
   const scores = runs.flatMap(({ validation: v }) => (v ? [v.ndcg, v.trending_ndcg] : []));
   const view = { active, selected: run.version, best: Math.max(...scores) || 1, select };
   return el("div.registry", {},
-    card("History", el("span.legend", {}, el("span.info", {}, "Model"), el("span.plain", {}, "Trending")),
+    card("History", legend([["info", "Model"], ["plain", "Trending"]]),
       el("ol.runs", {}, runs.map((each) => historyLine(each, view))),
       mayHaveOlder && limit < RUNS.most && button("Show older", showOlder, { class: "quiet" })),
     runCard(run, active,

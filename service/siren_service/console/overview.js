@@ -4,54 +4,71 @@ import { api, latest } from "./api.js";
 import { byPeriod, byValue } from "./buckets.js";
 import { barChart } from "./charts.js";
 import {
-  badge, button, byId, card, code, el, emptyState, figure, heading, muted, noRatingsYet, notice,
-  show,
+  badge, button, byId, card, code, el, emptyState, fact, figure, heading, muted, noRatingsYet,
+  notice, show,
 } from "./dom.js";
 import {
   againstTrending, counted, duration, moment, number, percent, secondsSince, sentence,
 } from "./format.js";
 
-let counts = null; // kept between visits, because counting reads every rating
+// Counting reads every rating, so a count is reused for this many times as long as it took.
+const REUSE = 50;
+
+let counts = null;
 
 export async function openOverview() {
-  await load(!counts);
+  await load(!counts || Date.now() > counts.reusableUntil);
 }
 
 const load = latest(async (signal, recount) => {
-  if (recount) {
-    draw("Counting the ratings…");
-    counts = { ...(await api("overview", { signal })), at: Date.now() };
-  }
+  show(byId("problem"));
   const health = await api("health/ready", { signal });
-  draw(`Counted on ${moment(counts.at)}.`, health);
+  if (recount && health.database) {
+    draw(health, true);
+    const started = Date.now();
+    try {
+      const answer = await api("overview", { signal });
+      const at = Date.now();
+      counts = { ...answer, at, reusableUntil: at + REUSE * (at - started) };
+    } finally {
+      if (!signal.aborted) draw(health, false);
+    }
+  } else draw(health, false);
 });
 
-function draw(summary, health) {
-  const isStale = health && health.model_version !== (counts.model?.version ?? null);
+function draw(health, isCounting) {
+  const summary = counts ? `Counted on ${moment(counts.at)}.` : "The store could not be counted.";
+  const isStale = counts && health.model_version !== (counts.model?.version ?? null);
   show(byId("overview-page"),
-    heading("Overview", summary, button("Count again", () => load(true))),
-    counts && el("div.stack", { "aria-busy": String(!health) },
-      isStale && notice("info", "The model in service is not the one counted here. Count again."),
-      counts.warnings.map((warning) => notice("warn", sentence(warning))),
-      totals(counts),
-      counts.ratings
-        ? el("div.pair", {}, overTime(counts), distribution(counts))
-        : el("section.card", {}, noRatingsYet()),
-      health && healthCard(health, counts)));
+    heading("Overview", isCounting ? "Counting the ratings…" : summary,
+      button("Count again", () => load(true))),
+    el("div.stack", { "aria-busy": String(isCounting) },
+      isStale && !isCounting &&
+        notice("info", "The model in service is not the one counted here. Count again."),
+      counts && [
+        counts.warnings.map((warning) => notice("warn", sentence(warning))),
+        totals(counts),
+        counts.ratings
+          ? el("div.pair", {}, overTime(counts), distribution(counts))
+          : el("section.card", {}, noRatingsYet()),
+      ],
+      healthCard(health, counts?.model)));
 }
 
 const sum = (pairs) => pairs.reduce((total, [, count]) => total + count, 0);
 
-function totals({ users, items, ratings, model, ratings_since_model: fresh, ...rest }) {
+function totals({ users, items, ratings, scale, distribution: values, model, ...rest }) {
   const each = (count) =>
     count > 0 && `${counted(Math.round(ratings / count), "rating")} each, on average`;
-  const likes = rest.scale && sum(rest.distribution.filter(([r]) => r > rest.scale.like_above));
+  const likes = scale && sum(values.filter(([value]) => value > scale.like_above));
   return el("dl.figures.cards", {},
     figure("Users", number(users), each(users)),
     figure("Items", number(items), each(items)),
-    figure("Ratings", number(ratings), ratings > 0 && rest.scale && `${percent(likes / ratings)} are likes`),
+    figure("Ratings", number(ratings),
+      ratings > 0 && scale && `${percent(likes / ratings)} are likes`),
     model
-      ? figure("Model age", duration(secondsSince(model.started_at)), `${counted(fresh, "rating")} since`)
+      ? figure("Model age", duration(secondsSince(model.started_at)),
+        `${counted(rest.ratings_since_model, "new rating")} since`)
       : figure("Model age", "No model", el("a", { href: "#models" }, "Train the first one")));
 }
 
@@ -71,7 +88,7 @@ function distribution({ distribution: values, scale }) {
   const bars = byValue(values, scale);
   const options = { columns: ["Rating", "Ratings"], named: true };
   if (scale) {
-    options.legend = [["bad", "Dislikes"], ["good", "Likes"]];
+    options.keys = [["bad", "Dislikes"], ["good", "Likes"]];
     options.divider =
       [bars.filter((bar) => bar.tone === "bad").length, `Like above ${number(scale.like_above)}`];
   }
@@ -79,11 +96,10 @@ function distribution({ distribution: values, scale }) {
   return card("Rating distribution", el("span.muted.small", {}, aside), barChart(bars, options));
 }
 
-function healthCard({ database, redis, model_version: version }, { model }) {
+function healthCard({ database, redis, model_version: version }, model) {
   const state = (isUp) => (isUp ? badge("good", "Up") : badge("bad", "Down"));
   const validation = model?.version === version && model?.validation;
-  const line = (name, mark, ...text) =>
-    el("div.fact", {}, el("dt", {}, name), el("dd", {}, mark, muted(text)));
+  const line = (name, mark, ...text) => fact(name, [mark, muted(text)]);
   return card("Health", null, el("dl", {},
     line("Database", state(database), database
       ? "It holds the ratings, the catalogue and the model history."

@@ -1,8 +1,8 @@
 // One training run: as a line of the history, and in full.
 
 import { lineChart } from "./charts.js";
-import { badge, card, code, el, figure, muted, notice } from "./dom.js";
-import { againstTrending, counted, duration, moment, secondsSince, sentence } from "./format.js";
+import { badge, card, code, el, fact, figure, muted, notice } from "./dom.js";
+import { againstTrending, counted, duration, moment, sentence } from "./format.js";
 
 const OUTCOMES = {
   running: ["info", "Training"],
@@ -12,7 +12,11 @@ const OUTCOMES = {
   skipped: ["plain", "Skipped"],
   failed: ["bad", "Failed"],
 };
-const TRIGGERS = { api: "the API or console", command: "the command line" };
+const TRIGGERS = {
+  api: "the API or this console",
+  command: "the command line",
+  schedule: "the schedule",
+};
 
 const outcomeBadge = (run, active) =>
   (run.version === active ? badge("good", "Active") : badge(...OUTCOMES[run.outcome]));
@@ -35,10 +39,10 @@ export function historyLine(run, { active, selected, best, select }) {
   run.outcome !== "published" && run.reason && el("span.muted.small", {}, sentence(run.reason))));
 }
 
-function verdict({ outcome, reason, started_at: started }) {
+function verdict({ outcome, reason }) {
   if (outcome === "running") {
-    return notice("info", `Training for ${duration(secondsSince(started))}. Lists are served ` +
-      "as before until it has passed the gate.", el("progress", { "aria-label": "Training" }));
+    return notice("info", "Training. Lists are served as before until it has passed the gate.",
+      el("progress", { "aria-label": "Training" }));
   }
   const [tone, word] = OUTCOMES[outcome];
   const text = [el("strong", {}, `${word}: `), reason, reason.endsWith(".") ? "" : "."];
@@ -52,23 +56,23 @@ function accuracy(validation) {
     el("dl.figures", {},
       figure("nDCG@10", ndcg.toFixed(4), `for ${counted(users, "user")}`),
       figure("Trending", trending.toFixed(4), "for the same users"),
-      figure("Against trending", againstTrending(validation), `${lead} ± ${error.toFixed(4)}`)),
+      figure("Lift", againstTrending(validation), `${lead}, standard error ${error.toFixed(4)}`)),
     curve.length > 0 && [
-      el("h3", {}, "Training curve"),
+      el("h3", {}, "Training curve: nDCG@10 by epoch"),
       lineChart(curve.map(([epoch, , value]) => [epoch, value]), trending, {
         columns: ["Epoch", "nDCG@10"],
-        legend: [["info", "nDCG@10 by epoch"], ["plain", "Trending"]],
+        keys: [["info", "Model"], ["plain", "Trending"]],
       }),
     ],
-    el("p.muted.small", {}, `Measured on ${validation.by_time ? "the newest" : "randomly chosen"} ` +
-      "ratings, before the model learnt from them. Higher is better; ± is one standard error."),
+    el("p.muted.small", {}, "nDCG@10 runs from 0 to 1, and is higher the nearer the top of their ",
+      "list users find their held-out likes. It was measured on ",
+      validation.by_time ? "the newest" : "randomly chosen",
+      " ratings, before the model learnt from them."),
   ];
 }
 
 export function runCard(run, active, action) {
   const { counts, validation } = run;
-  const fact = (name, value) =>
-    value && el("div.fact", {}, el("dt", {}, name), el("dd", {}, value));
   return card(`Run of ${moment(run.started_at)}`, [outcomeBadge(run, active), action],
     verdict(run),
     validation ? accuracy(validation) : counts && muted("Too few ratings to measure its accuracy."),
@@ -77,7 +81,7 @@ export function runCard(run, active, action) {
       fact("Recipe", run.recipe),
       fact("Learnt from", counts && `${counted(counts.ratings, "rating")} of ` +
         `${counted(counts.items, "item")} by ${counted(counts.users, "user")}`),
-      fact("Started by", TRIGGERS[run.trigger] ?? run.trigger),
+      fact("Started by", TRIGGERS[run.trigger] ?? `the scheduler (${run.trigger})`),
       fact("Took", run.seconds !== null && duration(run.seconds)),
       fact("Files", counts && !run.has_bundle && "pruned, so it cannot be activated")));
 }

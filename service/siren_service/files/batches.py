@@ -1,7 +1,6 @@
 """Checked ratings in the shape that the store takes fastest: once each, and user by user."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
 from siren_service.files.workspace import Workspace
@@ -54,19 +53,18 @@ class Batches:
         for rows in self._workspace.pages("FROM item_ids ORDER BY id", size):
             yield [item_id for (item_id,) in rows]
 
-    def ratings(self, size: int) -> Iterator[list["UserRatings"]]:
-        """Each batch is prepared while the one before is being stored."""
-        with ThreadPoolExecutor(1) as ahead:
-            coming = ahead.submit(self._batch, 0, size)
-            for start in range(size, self.totals.ratings + size, size):
-                batch, coming = coming.result(), ahead.submit(self._batch, start, size)
-                yield batch
+    def starts(self, size: int) -> list[int]:
+        """Even batches, then odd: neighbours may share a user, and would wait for each other."""
+        starts = range(0, self.totals.ratings, size)
+        return [*starts[::2], *starts[1::2]]
 
-    def _batch(self, start: int, size: int) -> list["UserRatings"]:
-        return self._workspace.all(
-            f"""SELECT user_id, count(*), string_agg(
-                           concat(chr(0), ',"', replace(item_id, '"', '""'), '",', rating, ',',
-                                  rated_at, chr(10)), '')
-                FROM merged WHERE rowid >= {start} AND rowid < {start + size}
-                GROUP BY user_id ORDER BY user_id"""
-        )
+    def ratings(self, start: int, size: int) -> list["UserRatings"]:
+        """May be called from several threads."""
+        with self._workspace.db.cursor() as cursor:
+            return cursor.execute(
+                f"""SELECT user_id, count(*), string_agg(
+                               concat(chr(0), ',"', replace(item_id, '"', '""'), '",', rating, ',',
+                                      rated_at, chr(10)), '')
+                    FROM merged WHERE rowid >= {start} AND rowid < {start + size}
+                    GROUP BY user_id ORDER BY user_id"""
+            ).fetchall()

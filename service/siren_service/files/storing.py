@@ -1,6 +1,7 @@
 """The half of an import that knows the store: settle the scale, then merge with progress."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from tqdm import tqdm
@@ -20,6 +21,7 @@ from siren_service.store.state import lock_state, read_state, store_scale
 from siren_service.store.statistics import rating_counts
 
 ITEMS_PER_TURN = 5_000
+POSTGRES_WRITERS = 2  # one copies while the other prepares or commits
 ANALYZE_AFTER = 10_000  # changed rows
 
 
@@ -101,14 +103,21 @@ def _keep_scale(database: Database, stored: Scale | None, scale: Scale) -> None:
 
 def _merge_ratings(database: Database, batches: Batches) -> int:
     changed, total = 0, batches.totals.ratings
-    with _progress(total, "ratings") as bar:
+    size = bulk.ratings_per_turn(database)
+
+    def merge(start: int) -> tuple[int, int]:
+        batch = batches.ratings(start, size)
+        with bulk.turn(database) as connection:
+            return bulk.merge_ratings(connection, batch), min(size, total - start)
+
+    writers = ThreadPoolExecutor(POSTGRES_WRITERS if database.is_postgres else 1)
+    with _progress(total, "ratings") as bar, writers:
         for item_ids in batches.item_ids(ITEMS_PER_TURN):
             with bulk.turn(database) as connection:
                 create_items(connection, item_ids)
-        for batch in batches.ratings(bulk.ratings_per_turn(database)):
-            with bulk.turn(database) as connection:
-                changed += bulk.merge_ratings(connection, batch)
-            bar.update(sum(count for _, count, _ in batch))
+        for merged, done in writers.map(merge, batches.starts(size)):
+            changed += merged
+            bar.update(done)
     print(f"Stored {counted(changed, 'rating')}; {total - changed:,} were there already, or older.")
     return changed
 
