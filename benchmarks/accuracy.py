@@ -25,7 +25,7 @@ from siren_service.files.loading import load_ratings
 
 STEERED_USERS = UNSEEN_USERS = 1_000
 REVEALED, NEIGHBOURS = 5, 10
-QUICK = ["live.epochs=4"]
+QUICK = ["live.epochs=2"]
 
 
 def show(what, figure, target="", beside=""):

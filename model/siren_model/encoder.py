@@ -16,8 +16,8 @@ from siren_model.scale import Scale
 
 DISLIKE_INTEREST = 0.5  # what a dislike says of a user's interests, to the filter; a like says 1
 QUIETEST = 1e-3  # keeps the attention's rescaling finite
-NOLIKE = 0.6
-WIDTH = 0.25
+SURPRISE_WITHOUT_LIKES = 0.6  # at least, since then dislikes are all there is to go by
+SURPRISE_SOFTNESS = 0.25  # of the step from unsurprising to surprising, in reaches
 
 
 class Dials(NamedTuple):
@@ -103,7 +103,8 @@ class Encoder:
             rated = items[start:end]
             branches[user] = signed[:2, start:end] @ self.item_vectors[rated, :d]
             vectors[user, d:-1] = signed[2, start:end] @ self.filter.take(rated, axis=0)
-        z, importance, active = self._attend(branches, np.bincount(owners, weights**2 * liked))
+        liked_share = np.add.reduceat(weights**2 * liked, offsets[:-1])
+        z, importance, active = self._attend(branches, liked_share)
         vectors[:, :d] = self.dials.learned * z
         filtered = vectors[:, d:-1]
         gains = self.dials.filtered / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
@@ -123,9 +124,10 @@ class Encoder:
         return freshness
 
     def _attend(self, branches: Floats, share: Floats) -> tuple[Floats, Floats, Floats]:
-        """[users, 2, d], the sums over likes and dislikes -> z, α^p and the MLP's activations."""
+        """From the sums over likes and dislikes [users, 2, d]: z, both α and the MLP's ReLU."""
         zp, zn, dense = branches[:, 0], branches[:, 1], self.dense
-        importance, active = np.ones((len(zp), 2)), zn[:, :0]
+        importance: Floats = np.ones((len(zp), 2))
+        active = zn[:, :0]
         if "mlp.hidden.weight" in dense:
             active = np.maximum(zn @ dense["mlp.hidden.weight"], 0)
             zn += active @ dense["mlp.output.weight"]
@@ -149,7 +151,7 @@ class Encoder:
         rated = self.probes[slots] == items
         scores[owners[rated], slots[rated]] = -np.inf
         best = scores.max(axis=1)
-        nolike = np.bincount(owners, trace.liked) == 0
+        least = SURPRISE_WITHOUT_LIKES * (np.bincount(owners, trace.liked) == 0)
 
         rows = np.flatnonzero(trace.pushes)
         users, disliked = owners[rows], self.item_vectors.take(items[rows], axis=0)
@@ -157,9 +159,8 @@ class Encoder:
         messages[:, :d] = disliked[:, :d] * _column(self.dials.learned * trace.weights[rows])
         messages[:, d:-1] = self.filter.take(items[rows], axis=0) * _column(trace.interests[rows])
         own = np.vecdot(vectors.astype(np.float32)[users] - messages, disliked)
-        trace.pushes[rows] *= np.maximum(
-            NOLIKE * nolike[users], _sigmoid((1 + (own - best[users]) / reach) / WIDTH)
-        )
+        surprise = _sigmoid((1 + (own - best[users]) / reach) / SURPRISE_SOFTNESS)
+        trace.pushes[rows] *= np.maximum(least[users], surprise)
         pushes = trace.pushes[rows].astype(np.float32)
         for user, (start, end) in enumerate(pairwise(users.searchsorted(range(len(best) + 1)))):
             vectors[user] -= pushes[start:end] @ messages[start:end]

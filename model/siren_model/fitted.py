@@ -20,6 +20,15 @@ class Validation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Lineage:
+    """How far a warm-started model is from the last training from scratch."""
+
+    retrains: int
+    changed: int  # ratings added or removed since
+    origin: Validation  # of that training
+
+
+@dataclass(frozen=True, kw_only=True)
 class Fitted:
     user_vectors: Floats  # [users, width] float32; a score is an inner product with an item's
     item_vectors: Floats  # [items, width] float32
@@ -28,3 +37,4 @@ class Fitted:
     validation: Validation | None  # None when there are too few ratings to hold any out
     encoder: dict[str, Floats] = field(default_factory=dict)  # empty for stored user vectors
     chosen: dict[str, Any] = field(default_factory=dict)  # what validation picked
+    lineage: Lineage | None = None  # None when trained from scratch

@@ -3,11 +3,12 @@
 Each brings its own OpenMP runtime, and the two are reported to crash together on macOS.
 """
 
+import os
 import pickle
 import subprocess
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from siren_model.errors import SirenError
 from siren_model.fitted import Fitted
@@ -15,26 +16,50 @@ from siren_model.model import Model
 from siren_model.ratings import Ratings
 from siren_model.settings import Settings
 
+TRAINER = (sys.executable, "-P", "-m", "siren_model.training")
 
-def train_in_child(ratings: Ratings, settings: Settings, **options: Any) -> Fitted:
-    """`siren_model.training.train`, with the same arguments."""
-    command = [sys.executable, "-P", "-m", "siren_model.training"]
-    outcome = None
+
+def train_in_child(
+    ratings: Ratings, settings: Settings, *, lead: bool = False, **options: Any
+) -> Fitted:
+    """`siren_model.training.train`. With `lead`, torchrun's other ranks share the work."""
+    outcome = _run((ratings, settings, options), lead=lead)
+    if isinstance(outcome, Fitted):
+        return outcome
+    raise outcome
+
+
+def torchrun_rank() -> int | None:
+    """None unless torchrun started this process and at least one more."""
+    if "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1:
+        return int(os.environ["RANK"])
+    return None
+
+
+def follow_rank_0() -> NoReturn:
+    os.execv(sys.executable, [*TRAINER, "follow"])
+
+
+def dismiss_other_ranks() -> None:
+    """For when there is nothing to train, since they would wait for hours."""
+    _run(None, lead=True)
+
+
+def _run(job: object, *, lead: bool) -> Any:
+    command, results = [*TRAINER, *["lead"] * lead], []
     with (
         suppress(BrokenPipeError, EOFError, pickle.UnpicklingError),
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
     ):
         assert child.stdin
         assert child.stdout
-        pickle.dump((ratings, settings, options), child.stdin, protocol=5)
+        pickle.dump(job, child.stdin, protocol=5)
         child.stdin.flush()
-        outcome = pickle.load(child.stdout)
-    if isinstance(outcome, Fitted):
-        return outcome
-    if outcome is None:
+        results = pickle.load(child.stdout)
+    if not results:
         cause = "was killed, perhaps for lack of memory" if child.returncode < 0 else "crashed"
         raise SirenError(f"the trainer {cause} (exit status {child.returncode})")
-    raise outcome
+    return results[0]
 
 
 def fit_ratings(

@@ -23,16 +23,19 @@ class Index:
     searcher: Any  # the FAISS index
     cosine_width: int = 0  # if set, compare the directions of that many leading coordinates
     probes: int = 0  # inverted lists to search; 0 for an exact index
+    trust: Floats | None = None  # [rows]: factors on their scores
 
     @classmethod
-    def build(cls, vectors: Floats, queries: Floats, cosine_width: int = 0) -> Self:
+    def build(
+        cls, vectors: Floats, queries: Floats, cosine_width: int = 0, trust: Floats | None = None
+    ) -> Self:
         """Exact when small. Otherwise the least effort that reaches the target on `queries`."""
         rows, width = len(vectors), cosine_width or vectors.shape[1]
-        index = cls(vectors, faiss.IndexFlatIP(width), cosine_width)
+        index = cls(vectors, faiss.IndexFlatIP(width), cosine_width, trust=trust)
         if rows > EXACT_UP_TO:
             index = replace(index, searcher=_inverted_lists(index.prepared(_sample(vectors)), rows))
         for start in range(0, rows, CHUNK):
-            index.searcher.add(index.prepared(vectors[start : start + CHUNK]))
+            index.searcher.add(index._stored(slice(start, start + CHUNK)))
         return index._calibrated(queries) if rows > EXACT_UP_TO else index
 
     def search(self, query: Floats, k: int, allowed: Mask) -> tuple[Ints, Floats]:
@@ -68,6 +71,10 @@ class Index:
             vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         return np.ascontiguousarray(vectors, np.float32)
 
+    def _stored(self, rows: Ints | slice) -> Floats:
+        vectors = self.prepared(self.vectors[rows])
+        return vectors if self.trust is None else vectors * self.trust[rows, None]
+
     def _ask_faiss(self, query: Floats, k: int, allowed: Mask, how: Any) -> tuple[Ints, Floats]:
         bits = np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
@@ -78,7 +85,7 @@ class Index:
 
     def _scores(self, query: Floats, rows: Ints) -> Floats:
         # Unlike a matrix product, this rounds a row the same whatever its neighbours are.
-        scores: Floats = np.vecdot(self.prepared(self.vectors[rows]), query[0])
+        scores: Floats = np.vecdot(self._stored(rows), query[0])
         return scores
 
     def _best_of(self, query: Floats, rows: Ints, k: int) -> tuple[Ints, Floats]:
@@ -91,7 +98,7 @@ class Index:
         queries, depth = self.prepared(queries), min(RECALL_DEPTH, len(self.vectors))
         best = np.empty((len(queries), 0), np.float32)
         for start in range(0, len(self.vectors), CHUNK):
-            scores = queries @ self.prepared(self.vectors[start : start + CHUNK]).T
+            scores = queries @ self._stored(slice(start, start + CHUNK)).T
             best = np.partition(np.hstack([best, scores]), -depth)[:, -depth:]
         thresholds: Floats = best.min(axis=1)
         return thresholds

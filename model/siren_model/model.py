@@ -11,7 +11,7 @@ from siren_model.arrays import Floats, Ints
 from siren_model.bundle import Bundle, read_bundle, write_bundle
 from siren_model.encoder import Encoder
 from siren_model.errors import BundleError
-from siren_model.fitted import Fitted, Validation
+from siren_model.fitted import Fitted, Lineage, Validation
 from siren_model.ids import Ids
 from siren_model.index import Index
 from siren_model.ratings import History, Ratings
@@ -27,6 +27,7 @@ INDEXES = {
     "similar_users": ("user", "user"),
 }
 ENCODER = "encoder."
+HALF_TRUSTED = 3  # ratings. A direction learnt from so few is near many others by chance
 
 
 class Model:
@@ -36,6 +37,9 @@ class Model:
         self.scale = Scale(**manifest["scale"])
         self.trend = Trend(**manifest["trend"])
         self.validation = Validation(**manifest["validation"]) if manifest["validation"] else None
+        self.lineage = None
+        if lineage := manifest["lineage"]:
+            self.lineage = Lineage(**lineage | {"origin": Validation(**lineage["origin"])})
         self.item_ids = Ids(arrays["item_ids"], arrays["item_order"])
         self.user_ids = Ids(arrays["user_ids"], arrays["user_order"])
         self.item_vectors: Floats = arrays["item_vectors"]
@@ -49,8 +53,13 @@ class Model:
             Encoder(self.weights, self.item_vectors, self.scale) if self.weights else None
         )
         self.indexes = {
-            name: Index(arrays[f"{side}_vectors"], searchers[name], **manifest["indexes"][name])
-            for name, (side, _) in INDEXES.items()
+            name: Index(
+                arrays[f"{side}_vectors"],
+                searchers[name],
+                trust=arrays[f"{side}_trust"] if side == asker else None,
+                **manifest["indexes"][name],
+            )
+            for name, (side, asker) in INDEXES.items()
         }
 
     @classmethod
@@ -60,10 +69,12 @@ class Model:
         if not all(np.isfinite(array).all() for array in learnt):
             raise BundleError("the model has values that are not finite")
         arrays: dict[str, Any] = {ENCODER + name: array for name, array in fitted.encoder.items()}
-        for side, ids, vectors in (
-            ("user", Ids.of(ratings.user_ids), fitted.user_vectors),
-            ("item", Ids.of(ratings.item_ids), fitted.item_vectors),
+        for side, ids, vectors, codes in (
+            ("user", Ids.of(ratings.user_ids), fitted.user_vectors, ratings.users),
+            ("item", Ids.of(ratings.item_ids), fitted.item_vectors, ratings.items),
         ):
+            counts = np.bincount(codes, minlength=len(ids))
+            arrays[f"{side}_trust"] = (counts / (counts + HALF_TRUSTED)).astype(np.float32)
             arrays[f"{side}_ids"], arrays[f"{side}_order"] = ids.texts, ids.order
             arrays[f"{side}_vectors"] = np.ascontiguousarray(vectors, np.float32)
         arrays["trending"] = fitted.trend.of(ratings)
@@ -73,6 +84,7 @@ class Model:
                 arrays[f"{side}_vectors"],
                 arrays[f"{asker}_vectors"],
                 cosine_width=fitted.taste_width if side == asker else 0,
+                trust=arrays[f"{side}_trust"] if side == asker else None,
             )
             for name, (side, asker) in INDEXES.items()
         }
@@ -82,6 +94,7 @@ class Model:
             "trend": asdict(fitted.trend),
             "validation": fitted.validation and asdict(fitted.validation),
             "chosen": fitted.chosen,
+            "lineage": fitted.lineage and asdict(fitted.lineage),
             "counts": {
                 "users": len(ratings.user_ids),
                 "items": len(ratings.item_ids),

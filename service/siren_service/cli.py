@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module, util
+from importlib import import_module
 
 from siren_model.errors import SirenError
 
@@ -31,8 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if util.find_spec(f"siren_service.commands.{name}"):
-            import_module(f"siren_service.commands.{name}").add_parsers(commands)
+        import_module(f"siren_service.commands.{name}").add_parsers(commands)
     return parser
 
 

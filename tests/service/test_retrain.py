@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from siren_model import parent
 from siren_model.errors import NotEnoughRatings
 from siren_model.fitted import Validation
 from siren_model.index import Index
@@ -88,8 +89,8 @@ def test_a_bad_candidate_is_refused_and_the_old_model_stays(models, trainer, rea
 def test_an_index_that_disagrees_with_exact_search_is_refused():
     real = Index.build
 
-    def scrambled(vectors, queries, cosine_width):
-        return real(np.ascontiguousarray(-vectors), queries, cosine_width)
+    def scrambled(vectors, queries, **options):
+        return real(np.ascontiguousarray(-vectors), queries, **options)
 
     store_ratings(camp_ratings())
     with mock.patch.object(Index, "build", scrambled):
@@ -193,3 +194,18 @@ def test_a_bundle_cut_short_never_serves_on_a_running_or_a_new_worker(home):
         assert "siren_model_loaded 0" in api.http.get("/metrics").text
     with Api() as api:
         assert api.client.recommend("a-1")["model_version"] == old
+
+
+def test_a_retrain_starts_warm_unless_told_not_to_or_that_is_refused(monkeypatch):
+    monkeypatch.setattr(parent, "FEWEST_RATINGS", 0)
+    trained_camps()
+    started_warm = []
+
+    def trainer(*arguments, parent, **options):
+        started_warm.append(parent is not None)
+        return (scoring(0.01) if parent else altered())(*arguments, **options)
+
+    assert retrain(trainer=trainer, force=True).outcome == "published"
+    with mock.patch.object(job, "train_in_child", trainer):
+        assert main(["train", "--cold"]) == 0
+    assert started_warm == [True, False, False]

@@ -2,12 +2,15 @@
 
 from siren_model.errors import NotEnoughRatings
 from siren_model.fitted import Fitted
+from siren_model.parent import Parent
 from siren_model.ratings import Ratings
 from siren_model.settings import Settings
 
 
-def train(ratings: Ratings, settings: Settings, *, progress: bool = True) -> Fitted:
-    """Fit `settings.recipe` in this process."""
+def train(
+    ratings: Ratings, settings: Settings, *, parent: Parent | None = None, progress: bool = True
+) -> Fitted:
+    """Fit `settings.recipe` in this process, starting from `parent` if that is worth it."""
     require_enough(ratings)
     from siren_model.training.loop import seeded
 
@@ -18,7 +21,7 @@ def train(ratings: Ratings, settings: Settings, *, progress: bool = True) -> Fit
             return train_paper(ratings, settings, progress=progress)
         from siren_model.training.live import train_live
 
-        return train_live(ratings, settings, progress=progress)
+        return train_live(ratings, settings, parent=parent, progress=progress)
 
 
 def require_enough(ratings: Ratings) -> None:

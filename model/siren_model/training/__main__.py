@@ -1,10 +1,14 @@
-"""The child process of siren_model.fitting: a job on standard input, its result on the output."""
+"""The child process of siren_model.fitting: a job on standard input, its result on the output.
+
+With the argument `lead`, the job goes to the other ranks too, which run this with `follow`.
+"""
 
 import os
 import pickle
 import signal
 import sys
 import threading
+from contextlib import nullcontext
 
 from siren_model.errors import SirenError
 from siren_model.training import train
@@ -15,18 +19,32 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+def main(*, lead: bool) -> None:
     result = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints stays out of the result
-    ratings, settings, options = pickle.load(sys.stdin.buffer)
+    job = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    with result:
+    from siren_model.training import ranks
+
+    with result, ranks.joined() if lead else nullcontext():
         try:
-            pickle.dump(train(ratings, settings, **options), result, protocol=5)
+            outcome = ranks.agreed(job) and train(job[0], job[1], **job[2])
         except SirenError as error:
-            pickle.dump(error, result)
+            outcome = error
+        pickle.dump([outcome], result, protocol=5)
+
+
+def follow() -> None:
+    from siren_model.training import ranks
+
+    with ranks.joined():
+        if job := ranks.agreed(None):
+            train(job[0], job[1], progress=False)
 
 
 if __name__ == "__main__":
-    main()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if "follow" in sys.argv:
+        follow()
+    else:
+        main(lead="lead" in sys.argv)

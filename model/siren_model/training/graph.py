@@ -20,6 +20,7 @@ class SparseMatrix:
     def __init__(self, csr: csr_array, *, symmetric: bool = False) -> None:
         self.csr = csr.astype(np.float32, copy=False)
         self.symmetric = symmetric
+        self._tensors: dict[torch.device, list[Tensor]] = {}
 
     @classmethod
     def of(cls, rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> Self:
@@ -28,6 +29,13 @@ class SparseMatrix:
     @cached_property
     def transposed(self) -> "SparseMatrix":
         return SparseMatrix(self.csr.T.tocsr())
+
+    def on(self, device: torch.device) -> list[Tensor]:
+        """The columns, row offsets and values, copied to a GPU only once."""
+        if device not in self._tensors:
+            arrays = self.csr.indices, self.csr.indptr, self.csr.data
+            self._tensors[device] = [torch.as_tensor(each, device=device) for each in arrays]
+        return self._tensors[device]
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         """[rows, columns] @ [columns, d] -> [rows, d], in float32."""
@@ -40,11 +48,8 @@ class _SparseProduct(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, matrix: SparseMatrix, dense: Tensor) -> Tensor:
-        ctx.matrix, csr = matrix, matrix.csr
-        columns, offsets, values = (
-            torch.as_tensor(array, device=dense.device)
-            for array in (csr.indices, csr.indptr, csr.data)
-        )
+        ctx.matrix = matrix
+        columns, offsets, values = matrix.on(dense.device)
         # A weighted bag is a CSR product, and its kernel is four times as fast as torch.sparse's.
         return embedding_bag(
             columns,

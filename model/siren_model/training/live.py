@@ -1,101 +1,191 @@
 """The `live` recipe: learn without the held-out ratings, choose on them, then learn from all."""
 
-import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
-from siren_model.fitted import Fitted
+from siren_model.arrays import Ints
+from siren_model.fitted import Fitted, Validation
+from siren_model.parent import Parent
 from siren_model.ratings import Ratings
 from siren_model.settings import Settings
-from siren_model.training.live_batches import Batches
+from siren_model.training import ranks
+from siren_model.training.graph import SparseMatrix
+from siren_model.training.live_batches import Batches, steps_for
 from siren_model.training.live_blend import Blend, Parts, choose_blend, priors_of
 from siren_model.training.live_filter import Filter, fit_filter
 from siren_model.training.live_model import LiveSiReN
-from siren_model.training.live_optimiser import RowOptimiser
-from siren_model.training.loop import Epoch, constant, optimise
-from siren_model.training.validation import SHARE, hold_out
+from siren_model.training.live_optimiser import RowOptimiser, pace_for
+from siren_model.training.loop import Epoch, constant, hold_then_decay, optimise
+from siren_model.training.validation import SHARE, Exam, beats, hold_out
+from siren_model.trend import Trend
 
 START_LENGTH = 0.25
-EPOCHS_PER_CHECK = 4
+START_NOISE = 0.004
 LEAST_GAIN = 0.002
-PATIENCE = 2
+PATIENCE = 2  # checks without that gain
+FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start is noise
+# These are divided by the pace, since large data moves further in an epoch.
+EPOCHS_PER_CHECK = 4
 UNCHECKED_EPOCHS = 16
 FINISH_EPOCHS = 8
 
+WARM_PACE = 0.3
+WARM_EXAM_USERS = 2_000
 
-def train_live(ratings: Ratings, settings: Settings, *, progress: bool = True) -> Fitted:
-    started = time.perf_counter()
-    live, dislikes = settings.live, settings.negative_branch != "none"
-    random = np.random.default_rng(settings.seed)
-    split = hold_out(ratings, settings.seed)
-    known, exam = split.known, split.exam
-    graph_filter = fit_filter(known, live.filter_rank or live.dimension, dislikes=dislikes)
-    start = torch.randn(len(ratings.item_ids), live.dimension) * 0.004
-    width = min(live.dimension, graph_filter.spectrum.shape[1])
-    start[:, :width] += START_LENGTH * graph_filter.spectrum[:, :width]
-    model = LiveSiReN(start.clone(), settings)
-    optimiser = RowOptimiser(model, Batches(known, random).steps)
 
-    def learn(source: Ratings, epochs: int, label: str) -> Iterator[Epoch]:
-        batches = Batches(source, random)
-        model.use_graph_of(source)
+def train_live(
+    ratings: Ratings, settings: Settings, *, parent: Parent | None, progress: bool
+) -> Fitted:
+    training = _Training(ratings, settings, progress)
+    return (parent and training.from_parent(parent)) or training.from_scratch()
+
+
+class _Training:
+    def __init__(self, ratings: Ratings, settings: Settings, progress: bool) -> None:
+        self.ratings, self.settings, self.progress = ratings, settings, progress
+        self.started = time.perf_counter()
+        self.dislikes = settings.negative_branch != "none"
+        self.random = np.random.default_rng(settings.seed)
+        self.steps = steps_for(len(ratings.user_ids))
+        self.pace = pace_for(self.steps)
+
+    def from_scratch(self) -> Fitted:
+        ratings, live = self.ratings, self.settings.live
+        split = hold_out(ratings, self.settings.seed)
+        graph_filter, spectrum = self._filter(split.known)
+        start = torch.randn(len(ratings.item_ids), live.dimension) * START_NOISE
+        start[:, : spectrum.shape[1]] += START_LENGTH * spectrum[:, : live.dimension]
+        del spectrum
+        self._begin(start, self.pace)
+        blend = Blend.untuned(ratings, by_time=bool(split.exam and split.exam.by_time))
+        validation = None
+        epochs = self._paced(min(live.epochs, UNCHECKED_EPOCHS))
+        if exam := split.exam:
+            best, best_epoch, curve = self._learn_until_stale(
+                exam, blend, graph_filter, split.trend
+            )
+            blend, scores = choose_blend(best, split, blend)
+            validation = exam.report(scores, split.trend, curve)
+            held_share = 1 - len(split.known) / len(ratings)
+            epochs = self._paced(min(FINISH_EPOCHS * min(held_share / SHARE, 1), live.epochs))
+            if best_epoch <= 2 * epochs:  # going on from here would overfit
+                epochs = best_epoch
+                self._begin(start, self.pace)
+            self.optimiser.restart_average()
+            graph_filter, _ = self._filter(ratings, near=graph_filter)
+        list(self._learn(ratings, epochs, "Finishing"))
+        return self._fitted(graph_filter, blend, split.trend, validation)
+
+    def from_parent(self, parent: Parent) -> Fitted | None:
+        """One gentle pass over the users with new ratings. None if those are too few to judge."""
+        ratings = self.ratings
+        split = hold_out(ratings, self.settings.seed, parent, WARM_EXAM_USERS)
+        if split.exam is None:
+            return None
+        blend = Blend(**parent.chosen)
+        graph_filter = Filter(parent.filter_inputs, parent.filter_outputs)
+        self._begin(_with_new_items(torch.tensor(parent.table), split.known), WARM_PACE)
+        self.model.load_dense_weights(parent.dense)
+        seen = np.bincount(ratings.users[~parent.unseen], minlength=len(ratings.user_ids))
+        known = np.diff(split.known.offsets)
+        list(self._learn(split.known, 1, "Training", np.flatnonzero(known > seen)))
+        scores = self._parts(split.known, graph_filter, split.trend).score(blend, split.exam)
+        point = (1.0, time.perf_counter() - self.started, float(scores.mean()))
+        validation = split.exam.report(scores, split.trend, [point])
+
+        graph_filter, _ = self._filter(ratings, near=graph_filter)
+        self.model.table.data.copy_(_with_new_items(self.model.table.data.cpu(), ratings))
+        self.optimiser.restart_average()
+        list(self._learn(ratings, 1, "Finishing", np.flatnonzero(np.diff(ratings.offsets) > known)))
+        fitted = self._fitted(graph_filter, blend, split.trend, validation)
+        return replace(fitted, lineage=parent.lineage)
+
+    def _learn_until_stale(
+        self, exam: Exam, blend: Blend, graph_filter: Filter, trend: Trend
+    ) -> tuple[Parts, int, list[tuple[float, float, float]]]:
+        """The last check that no earlier one clearly beats, its epoch, and the curve of all."""
+        epochs, every = self._paced(self.settings.live.epochs), self._paced(EPOCHS_PER_CHECK)
+        curve: list[tuple[float, float, float]] = []
+        highest, stale = np.full(len(exam.users), -1.0), 0
+        for epoch in self._learn(exam.known, epochs, "Training"):
+            if epoch.number % every and epoch.number < epochs:
+                continue
+            parts = self._parts(exam.known, graph_filter, trend)
+            ndcg = ranks.agreed(parts.score(blend, exam))
+            curve.append((epoch.number, time.perf_counter() - self.started, float(ndcg.mean())))
+            stale = 0 if ndcg.mean() > highest.mean() * (1 + LEAST_GAIN) else stale + 1
+            highest = max(highest, ndcg, key=np.mean)
+            if not beats(highest, ndcg, doubt=2.5):
+                best, best_epoch = parts, epoch.number
+            if stale >= PATIENCE and (len(curve) >= FEWEST_CHECKS or best is not parts):
+                break
+        return best, best_epoch, curve
+
+    def _paced(self, epochs: float) -> int:
+        return max(round(epochs / self.pace), 1)
+
+    def _begin(self, table: Tensor, pace: float) -> None:
+        self.model = LiveSiReN(table.clone(), self.settings).to(ranks.device())
+        self.optimiser = RowOptimiser(self.model, self.steps, pace)
+
+    def _filter(self, source: Ratings, near: Filter | None = None) -> tuple[Filter, Tensor]:
+        live = self.settings.live
+        # Even with no filter, the table starts from its spectrum.
+        rank = live.filter_rank or live.dimension
+        fitted, spectrum = fit_filter(source, rank, dislikes=self.dislikes, near=near)
+        return Filter(*(side[:, : live.filter_rank] for side in fitted)), spectrum
+
+    def _learn(
+        self, source: Ratings, epochs: int, label: str, users: Ints | None = None
+    ) -> Iterator[Epoch]:
+        batches = Batches(source, self.random, users)
+        self.model.use_graph_of(source)
         return optimise(
-            optimiser,  # type: ignore[arg-type]
-            lambda: map(model.loss, batches.epoch()),
+            self.optimiser,
+            lambda: map(self.model.loss, batches.epoch()),
             epochs=epochs,
             steps_per_epoch=batches.steps,
-            schedule=constant,
+            schedule=hold_then_decay if source is self.ratings else constant,
             label=label,
-            progress=progress,
+            progress=self.progress,
         )
 
-    def parts_of(source: Ratings, graph_filter: Filter) -> Parts:
-        with optimiser.averaged(), torch.no_grad():
-            table = model.item_vectors().detach().cpu().numpy().copy()
-            dense = model.dense_weights()
-        inputs, outputs = (side[:, : live.filter_rank] for side in graph_filter[:2])
-        kept = graph_filter._replace(inputs=inputs, outputs=outputs)
-        return Parts(table, dense, kept, priors_of(source, split.trend), source, dislikes)
+    def _parts(self, source: Ratings, graph_filter: Filter, trend: Trend) -> Parts:
+        with self.optimiser.averaged(), torch.no_grad():
+            table = self.model.item_vectors().cpu().numpy().copy()
+            dense = self.model.dense_weights()
+        return Parts(table, dense, graph_filter, priors_of(source, trend), source, self.dislikes)
 
-    blend, validation, epochs = Blend(), None, min(live.epochs, UNCHECKED_EPOCHS)
-    if exam is not None:
-        blend = Blend(recency=0.5 * exam.by_time)
-        curve: list[tuple[float, float, float]] = []
-        highest, stale = -1.0, 0
-        for epoch in learn(known, live.epochs, "Training"):
-            if epoch.number % EPOCHS_PER_CHECK and epoch.number < live.epochs:
-                continue
-            parts = parts_of(known, graph_filter)
-            ndcg = float(parts.score(blend, exam).mean())
-            curve.append((epoch.number, time.perf_counter() - started, ndcg))
-            stale = 0 if ndcg > highest * (1 + LEAST_GAIN) else stale + 1
-            if ndcg > highest:
-                highest, best, best_epoch = ndcg, parts, epoch.number
-            if stale == PATIENCE:
-                break
-        blend, scores = choose_blend(best, split, blend)
-        validation = exam.report(scores, split.trend, curve)
-        graph_filter = fit_filter(
-            ratings, live.filter_rank or live.dimension, dislikes=dislikes, near=graph_filter.inputs
+    def _fitted(
+        self, graph_filter: Filter, blend: Blend, trend: Trend, validation: Validation | None
+    ) -> Fitted:
+        parts = self._parts(self.ratings, graph_filter, trend)
+        users, items = parts.vectors(blend, np.arange(len(self.ratings.user_ids)))
+        return Fitted(
+            user_vectors=users,
+            item_vectors=items,
+            taste_width=self.settings.live.dimension,
+            trend=trend,
+            validation=validation,
+            encoder=parts.weights(blend, items),
+            chosen=blend._asdict(),
         )
-        optimiser.restart_average()
-        epochs = math.ceil(FINISH_EPOCHS * min((1 - len(known) / len(ratings)) / SHARE, 1))
-        if best_epoch <= 2 * epochs:
-            model, epochs = LiveSiReN(start, settings), best_epoch
-            optimiser = RowOptimiser(model, Batches(ratings, random).steps)
-    for _ in learn(ratings, epochs, "Finishing"):
-        pass
-    parts = parts_of(ratings, graph_filter)
-    users, items = parts.vectors(blend, np.arange(len(ratings.user_ids)))
-    return Fitted(
-        user_vectors=users,
-        item_vectors=items,
-        taste_width=live.dimension,
-        trend=split.trend,
-        validation=validation,
-        encoder=parts.weights(blend, items),
-        chosen=blend._asdict(),
-    )
+
+
+def _with_new_items(table: Tensor, ratings: Ratings) -> Tensor:
+    """Point each row of zeros at what else the item's raters liked: item to user to item."""
+    is_new = ~table.any(dim=1).numpy()
+    links = is_new[ratings.items] & ratings.liked
+    likes = np.isin(ratings.users, ratings.users[links], kind="table") & ratings.liked
+    users, items = ratings.users, ratings.items
+    shape = len(ratings.user_ids), len(table)
+    tastes = SparseMatrix.of(users[likes], items[likes], np.ones(likes.sum()), shape) @ table
+    raters = SparseMatrix.of(items[links], users[links], np.ones(links.sum()), shape[::-1])
+    length: Tensor = table.norm(dim=1).median()
+    return table + length * normalize(raters @ normalize(tastes))

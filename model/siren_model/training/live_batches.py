@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.ratings import Ratings
+from siren_model.training import ranks
 from siren_model.training.validation import rows_of
 
 FEWEST_STEPS = 12  # in an epoch
 MOST_USERS = 1024  # in a step
 CANDIDATES = 4096  # a larger catalogue is sampled
 HIDDEN_SHARES = (0.05, 0.5)  # each user's is drawn anew, so short histories are familiar
-LIKES_PER_ITEM = 10
-UW = 0.5
+# Where items have about this few likes, a dislike's evidence of interest is worth predicting too.
+LIKES_PER_ITEM = 2
 
 
 class Batch(NamedTuple):
@@ -31,13 +32,17 @@ class Batch(NamedTuple):
     targets: Floats  # [ratings]: weights in the loss; 0 where visible
 
 
+def steps_for(users: int) -> int:
+    return max(math.ceil(users / MOST_USERS), min(FEWEST_STEPS, users))
+
+
 class Batches:
-    def __init__(self, ratings: Ratings, random: np.random.Generator) -> None:
+    def __init__(self, ratings: Ratings, random: np.random.Generator, users: Ints | None) -> None:
+        """With `users`, an epoch has only those, in steps of the usual size."""
         self.ratings, self.random = ratings, random
-        self.users = np.flatnonzero(np.diff(ratings.offsets))
-        self.steps = max(
-            math.ceil(len(self.users) / MOST_USERS), min(FEWEST_STEPS, len(self.users))
-        )
+        everyone = np.flatnonzero(np.diff(ratings.offsets))
+        self.users = everyone if users is None else users
+        self.steps = math.ceil(steps_for(len(everyone)) * len(self.users) / len(everyone)) or 1
         degrees = np.bincount(ratings.items, minlength=len(ratings.item_ids))
         self.chances = _chances((degrees + 1.0) ** 0.75, CANDIDATES)
         self.dislike_weight = min(0.5, LIKES_PER_ITEM * len(degrees) / ratings.liked.sum())
@@ -59,7 +64,7 @@ class Batches:
         visible = self.random.random(len(rows), np.float32) >= shares[owners]
         targets = np.where(liked, 1.0, self.dislike_weight) * ~visible
         # A user weighs as much as the square root of their targets.
-        targets /= (np.bincount(owners, targets).clip(1e-9) ** UW)[owners] * len(users)
+        targets /= np.sqrt(np.bincount(owners, targets).clip(1e-9))[owners] * len(users)
 
         self.places[items] = np.arange(len(items))
         self.places[candidates] = -1
@@ -67,9 +72,11 @@ class Batches:
         in_play = np.concatenate([candidates, others])
         self.places[in_play] = np.arange(len(in_play))
         log_chances = np.log(self.chances[candidates], dtype=np.float32)
-        return Batch(
-            users, in_play, log_chances, owners, self.places[items], liked, visible, targets
-        )
+        # Every rank draws the same batch, so the same rows are in play, and keeps some users.
+        first, end = (len(users) * (ranks.rank() + n) // ranks.count() for n in (0, 1))
+        mine = slice(*owners.searchsorted([first, end]))
+        columns: list[Any] = [owners - first, self.places[items], liked, visible, targets]
+        return Batch(users[first:end], in_play, log_chances, *(each[mine] for each in columns))
 
 
 def _chances(weights: Floats, count: int) -> Floats:

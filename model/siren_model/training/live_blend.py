@@ -1,7 +1,7 @@
 """How the learned vectors, the filter, popularity and recency add up, chosen on validation."""
 
-import itertools
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +13,16 @@ from siren_model.encoder import Dials, Encoder
 from siren_model.ratings import Ratings
 from siren_model.training.live_filter import Filter
 from siren_model.training.live_model import POPULARITY, log_likes
-from siren_model.training.validation import Exam, HoldOut, K, standard_error
+from siren_model.training.validation import Exam, HoldOut, beats
 from siren_model.trend import Trend
 
 PROBES = 256  # the likeliest items, whose best score stands for a user's best
 USERS_PER_BATCH = 64
 SHORTLIST = 40
+DEPTH = 15  # of the nDCG that picks a blend; a deeper one is steadier
 # Push and reach, from firm to gentle. Even the last makes a dislike steer, whatever that costs.
-STEERING = ((3.0, 5.0), (2.6, 2.0), (2.2, 0.6))
-STEERING_COST = 0.015  # the share of nDCG that a longer reach may cost
+STEERING = ((3.2, 4.0), (2.6, 1.5), (2.2, 0.45))
+STEERING_COST = 0.025  # the share of nDCG that being firmer may cost
 MEMORIES = (0.15, 0.3)
 
 
@@ -29,16 +30,22 @@ class Blend(NamedTuple):
     """The first four weigh the terms of a score. See `Dials` for the others."""
 
     learned: float = 1.0
-    filtered: float = 0.25
+    filtered: float = 0.5
     popularity: float = POPULARITY  # of log(likes + 1)
     recency: float = 0.0  # of log(trending / likes)
     push: float = STEERING[-1][0]
     reach: float = STEERING[-1][1]
     memory: float = 0.0
 
+    @classmethod
+    def untuned(cls, ratings: Ratings, *, by_time: bool) -> "Blend":
+        """The filter is worth more the longer the histories are."""
+        likes_per_user = np.count_nonzero(ratings.liked) / len(ratings.user_ids)
+        return cls(filtered=min(0.07 * math.sqrt(likes_per_user), 0.75), recency=0.5 * by_time)
+
 
 CHOICES = {
-    "filtered": (0.0, 0.06, 0.12, 0.25, 0.5, 1.0),
+    "filtered": (0.0, 0.06, 0.12, 0.2, 0.35, 0.5, 0.75, 1.0),
     "popularity": (0.0, 0.15, 0.3, POPULARITY, 0.6, 0.8, 1.0),
     "learned": (0.1, 0.25, 0.5, 1.0),
     "recency": (0.0, 0.25, 0.5, 0.75, 1.0),
@@ -63,7 +70,11 @@ class Parts:
     def weights(self, blend: Blend, item_vectors: Floats) -> dict[str, Floats]:
         likeliest = np.argsort(-self.priors.sum(axis=1), kind="stable")[:PROBES]
         dials = Dials(
-            blend.learned, blend.filtered, blend.push * self.hears_dislikes, blend.reach, blend.memory
+            blend.learned,
+            blend.filtered,
+            blend.push * self.hears_dislikes,
+            blend.reach * (blend.learned + blend.filtered),  # it is a difference of scores
+            blend.memory,
         )
         return self.dense | {
             "filter": self.filter.inputs,
@@ -99,19 +110,18 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
     """The blend, and its nDCG for each of the exam's users."""
     exam, future = split.exam, split.future
     assert exam is not None
-    names = ["filtered", "popularity", "learned"] + ["recency"] * exam.by_time
+    names = ["filtered", "popularity"] + ["learned", "recency"] * exam.by_time
     blend = _search(parts, exam, start, names)
     ndcg = parts.score(blend, exam)
     if exam.by_time:
         for memory in MEMORIES:
             other = parts.score(blend._replace(memory=memory), exam)
-            if not _beats(other, ndcg):
+            if not beats(other, ndcg):
                 break
             blend, ndcg = blend._replace(memory=memory), other
-    least = (1 - STEERING_COST) * ndcg.mean()
     for push, reach in STEERING[:-1] if parts.hears_dislikes else ():
         other = parts.score(firmer := blend._replace(push=push, reach=reach), exam)
-        if other.mean() >= least:
+        if other.mean() >= (1 - STEERING_COST) * ndcg.mean():
             blend, ndcg = firmer, other
             break
     if future is not None and not exam.by_time:
@@ -119,18 +129,13 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
     return blend, ndcg
 
 
-def _beats(ndcg: Floats, other: Floats, doubt: float = 1.0) -> bool:
-    """By more than `doubt` standard errors, so that noise leaves the defaults alone."""
-    return bool((ndcg - other).mean() > doubt * standard_error(ndcg - other))
-
-
-def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 0.5) -> Blend:
+def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 2.0) -> Blend:
     """Try every mix of the named weights, re-ranking a shortlist for each user."""
     terms, hits = _shortlist(parts, exam, start)
 
     def ndcg(blend: Blend) -> Floats:
         scores = torch.tensor([*blend[:4], 1.0]) @ terms.flatten(1)
-        top = scores.view(hits.shape).topk(min(3 * K, hits.shape[1])).indices
+        top = scores.view(hits.shape).topk(min(DEPTH, hits.shape[1])).indices
         return metrics.ndcg(hits.gather(1, top).numpy(), exam.relevant)
 
     best, highest = start, ndcg(start).mean()
@@ -138,7 +143,7 @@ def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: flo
         for value in CHOICES[name]:
             if (score := ndcg(blend := best._replace(**{name: value})).mean()) > highest:
                 best, highest = blend, score
-    return best if _beats(ndcg(best), ndcg(start), doubt) else start
+    return best if beats(ndcg(best), ndcg(start), doubt) else start
 
 
 def _shortlist(parts: Parts, exam: Exam, start: Blend) -> tuple[torch.Tensor, torch.Tensor]:
@@ -146,6 +151,7 @@ def _shortlist(parts: Parts, exam: Exam, start: Blend) -> tuple[torch.Tensor, to
 
     The fifth term is very low for an item that is on a user's shortlist already.
     """
+    start = start._replace(filtered=start.filtered or 1e-3)  # it is divided out again
     users, items = parts.vectors(start, exam.users)
     d = parts.table.shape[1]
     users[:, :d] /= start.learned

@@ -22,20 +22,22 @@ RIDGE = 2.0  # times the eigenvalue at RIDGE_PLACE
 RIDGE_PLACE = 20
 AVERSION = 2.0  # the target is 1 for a like, and minus this for the bottom of the scale
 ITERATIONS = 3
+NEAR_ITERATIONS = 2
 SPARE_VECTORS = 32  # speed up the convergence of those that are kept
-TW = 0.0
 
 
 class Filter(NamedTuple):
     inputs: Floats  # [items, rank]: a user's vector is the direction of their sum of these
     outputs: Floats  # [items, rank]
-    spectrum: Tensor  # [items, rank]: unit rows, near for items that the same users rated
 
 
 def fit_filter(
-    ratings: Ratings, rank: int, *, dislikes: bool, near: Floats | None = None
-) -> Filter:
-    """`near` [items, rank] is the `inputs` of a filter of much the same ratings, to start from."""
+    ratings: Ratings, rank: int, *, dislikes: bool, near: Filter | None
+) -> tuple[Filter, Tensor]:
+    """Also the spectrum [items, rank - 1]: unit rows, close for items that the same users rated.
+
+    `near` is a filter of much the same ratings, to start from.
+    """
     shape = len(ratings.user_ids), len(ratings.item_ids)
     edges = np.where(ratings.liked, np.float32(1), np.float32(DISLIKE_INTEREST * dislikes))
     by_user, by_item = (
@@ -51,25 +53,21 @@ def fit_filter(
     damping = torch.from_numpy(by_item)[:, None]
     basis = torch.randn(shape[1], rank + SPARE_VECTORS)
     if near is not None:
-        basis[:, :rank] = normalize(torch.tensor(near) / damping, dim=0)
-    for _ in range(ITERATIONS):
+        basis[:, : near.inputs.shape[1]] = torch.tensor(near.inputs) / damping
+    for _ in range(ITERATIONS if near is None else NEAR_ITERATIONS):
         basis = _orthonormal(graph.transposed @ (graph @ normalize(basis, dim=0)))
     users = graph @ basis
     eigenvalues, rotation = (each[..., :rank] for each in _eigen(users.T @ users))
     basis, users = basis @ rotation, users @ rotation
 
     ridge = RIDGE * eigenvalues[min(RIDGE_PLACE, min(shape) // 4, rank - 1)] + 1e-3 * eigenvalues[0]
-    targets = (
-        ratings.liked
-        + TW * ~ratings.liked
-        - AVERSION * dislikes * aversion(ratings.values, ratings.scale)
-    )
+    targets = ratings.liked - AVERSION * dislikes * aversion(ratings.values, ratings.scale)
     outputs = matrix(targets.astype(np.float32)).transposed @ users / (eigenvalues + ridge)
     # As in EASE, an item may not predict itself: this is the leave-one-out correction.
     outputs /= 1 - (basis.square() @ (eigenvalues / (eigenvalues + ridge)))[:, None]
     inputs, outputs = _whitened(basis * damping, outputs, ratings)
     spectrum = normalize((basis * eigenvalues.sqrt())[:, 1:], dim=1)  # the first is popularity
-    return Filter(inputs.numpy(), outputs.numpy(), spectrum)
+    return Filter(inputs.numpy(), outputs.numpy()), spectrum
 
 
 def _whitened(inputs: Tensor, outputs: Tensor, ratings: Ratings) -> tuple[Tensor, Tensor]:

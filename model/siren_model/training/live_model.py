@@ -97,6 +97,9 @@ class LiveSiReN(nn.Module):
         weights = self.state_dict().items()
         return {name: value.cpu().numpy().copy() for name, value in weights if name != "table"}
 
+    def load_dense_weights(self, weights: dict[str, Floats]) -> None:
+        self.load_state_dict({name: torch.tensor(each) for name, each in weights.items()}, False)
+
 
 def log_likes(ratings: Ratings) -> Floats:
     """[items] float32: log(likes + 1)."""

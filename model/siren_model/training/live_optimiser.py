@@ -11,20 +11,24 @@ from torch import Tensor, nn
 ROUNDS = 12  # in an epoch. Whatever touches every row is done once a round, not once a step
 RATE = 0.012  # with one step to a round
 DENSE_RATE = 0.0015
-DECAY = 1.25
-DENSE_DECAY = 1.0
+DECAY = 1.0
 SQUARES_KEPT = 0.99  # a round
+HIGHEST_PACE = 4.0
 AVERAGED_SHARE = 0.2  # of the rounds so far
 
 
+def pace_for(steps_per_epoch: int) -> float:
+    """The factor on the rates. A round of many steps has less noise, and can go further."""
+    return min(max(math.sqrt(steps_per_epoch / ROUNDS), 1.0), HIGHEST_PACE)
+
+
 class RowOptimiser:
-    def __init__(self, model: nn.Module, steps_per_epoch: int, pace: float = 1.0) -> None:
+    def __init__(self, model: nn.Module, steps_per_epoch: int, pace: float) -> None:
         self.steps_per_round = max(round(steps_per_epoch / ROUNDS), 1)
         self.param_groups: list[dict[str, Any]] = [
             {
-                "weights": weights,
+                "params": [weights],
                 "lr": pace * (RATE if name == "table" else DENSE_RATE),
-                "decay": DECAY if name == "table" else DENSE_DECAY,
                 "squares": weights.new_zeros(len(weights)),
                 "average": weights.detach().clone(),
             }
@@ -38,7 +42,7 @@ class RowOptimiser:
         self.steps += 1
         self.steps_in_squares += 1
         for group in self.param_groups:
-            weights, squares = group["weights"], group["squares"]
+            (weights,), squares = group["params"], group["squares"]
             rows, gradient = _rows_of(weights.grad)
             squares.index_add_(0, rows, gradient.norm(dim=1).square_() / gradient.shape[1])
             # More and smaller batches take shorter steps, and a round moves a row as far.
@@ -50,7 +54,7 @@ class RowOptimiser:
 
     def zero_grad(self) -> None:
         for group in self.param_groups:
-            group["weights"].grad = None
+            group["params"][0].grad = None
 
     def restart_average(self) -> None:
         self.rounds = 0
@@ -65,16 +69,17 @@ class RowOptimiser:
             self._swap()
 
     def _swap(self) -> None:
-        for group in self.param_groups:
-            group["weights"].data, group["average"] = group["average"], group["weights"].data
+        for group in self.param_groups if self.rounds else ():  # or there is no average yet
+            (weights,) = group["params"]
+            weights.data, group["average"] = group["average"], weights.data
 
     def _end_round(self) -> None:
         self.rounds += 1
         self.steps_in_squares *= SQUARES_KEPT
         for group in self.param_groups:
             group["squares"] *= SQUARES_KEPT
-            group["weights"].mul_(math.exp(-group["lr"] * group["decay"]))
-            group["average"].lerp_(group["weights"], 1 / (1 + AVERAGED_SHARE * (self.rounds - 1)))
+            weights = group["params"][0].mul_(math.exp(-group["lr"] * DECAY))
+            group["average"].lerp_(weights, 1 / (1 + AVERAGED_SHARE * (self.rounds - 1)))
 
 
 def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,19 +1,31 @@
 """The one optimiser loop: learning-rate schedule, progress, seeding and precision."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from siren_model.errors import SirenError
+from siren_model.training import ranks
+
+LOG_SECONDS = 30  # between two lines of progress, where no terminal can redraw them
 
 # From the share of training done to the factor on every learning rate.
 Schedule = Callable[[float], float]
+
+
+class Optimiser(Protocol):
+    param_groups: list[dict[str, Any]]
+
+    def step(self) -> object: ...
+
+    def zero_grad(self) -> None: ...
 
 
 class Epoch(NamedTuple):
@@ -50,7 +62,7 @@ def mixed_precision() -> torch.autocast:
 
 
 def optimise(
-    optimiser: torch.optim.Optimizer,
+    optimiser: Optimiser,
     losses: Callable[[], Iterable[Tensor]],
     *,
     epochs: int,
@@ -64,8 +76,17 @@ def optimise(
     Yields after every epoch, so that the caller can validate, change the data or stop.
     """
     rates = [group["lr"] for group in optimiser.param_groups]
+    parameters = [each for group in optimiser.param_groups for each in group["params"]]
+    ranks.agree_on_weights(parameters)
     started = time.perf_counter()
-    with tqdm(total=epochs * steps_per_epoch, desc=label, unit="step", disable=not progress) as bar:
+    with tqdm(
+        total=epochs * steps_per_epoch,
+        desc=label,
+        unit="step",
+        disable=not progress,
+        mininterval=0.1 if sys.stderr.isatty() else LOG_SECONDS,
+        maxinterval=LOG_SECONDS,
+    ) as bar:
         for epoch in range(epochs):
             total = 0.0
             for step, loss in enumerate(losses()):
@@ -73,6 +94,7 @@ def optimise(
                 for group, rate in zip(optimiser.param_groups, rates, strict=True):
                     group["lr"] = rate * factor
                 loss.backward()  # type: ignore[no-untyped-call]
+                ranks.sum_gradients(parameters)
                 optimiser.step()
                 optimiser.zero_grad()
                 total += loss.item() / steps_per_epoch

@@ -26,7 +26,7 @@ def sign_aware_bpr(z_users: Tensor, z_items: Tensor, batch: Batch, paper: PaperS
     r_ui = preference(z_users, z_items, batch.users, batch.items)
     r_uj = preference(z_users, z_items, batch.row_users.repeat(draws), negatives)
     r_uj = _repeat_rows(r_uj.view(rows, draws), batch.rows)
-    s = torch.from_numpy(np.where(batch.liked, np.float32(1), np.float32(paper.c)))
+    s = torch.from_numpy(np.where(batch.liked, 1, paper.c)).to(r_ui)
     l0: Tensor = -weight * logsigmoid((s * r_ui)[:, None] - r_uj).sum()
 
     as_negative = weight * np.bincount(batch.rows).repeat(draws)
@@ -38,6 +38,9 @@ def sign_aware_bpr(z_users: Tensor, z_items: Tensor, batch: Batch, paper: PaperS
 
 def preference(z_users: Tensor, z_items: Tensor, users: Ints, items: Ints) -> Tensor:
     """r(u,i) = z_u · z_i for each pair, given in ascending order of user: [pairs]."""
+    if not z_users.is_cpu:  # a GPU gathers rows quickly
+        rows, columns = (torch.as_tensor(each, device=z_users.device) for each in (users, items))
+        return (z_users.index_select(0, rows) * z_items.index_select(0, columns)).sum(dim=1)
     scores: Tensor = _PairProducts.apply(z_users, z_items, users, items)  # type: ignore[no-untyped-call]
     return scores
 
@@ -79,4 +82,4 @@ def _repeat_rows(matrix: Tensor, rows: Ints) -> Tensor:
 
 def _l2(z: Tensor, uses: Ints) -> Tensor:
     """Σ |z_x|², counting each node as often as it is used."""
-    return (z * z).sum(dim=1) @ torch.from_numpy(uses).float()
+    return (z * z).sum(dim=1) @ torch.from_numpy(uses).to(z)

@@ -12,6 +12,7 @@ from torch import Tensor
 from siren_model.arrays import Floats
 from siren_model.ratings import Ratings
 from siren_model.settings import Settings
+from siren_model.training import ranks
 from siren_model.training.loop import Epoch, constant, hold_then_decay, mixed_precision, optimise
 from siren_model.training.paper_loss import sign_aware_bpr
 from siren_model.training.paper_model import SiReN
@@ -38,6 +39,7 @@ class Trainer:
         if self.fast:
             self.steps = min(FAST_STEPS_PER_EPOCH, math.ceil(len(ratings) / FAST_SMALLEST_BATCH))
             model.start_from_spectrum()
+        model.to(ranks.device())
 
     def learn_from(self, ratings: Ratings) -> None:
         """Use these ratings from the next epoch on. They keep the ids of the first ones."""
@@ -60,7 +62,7 @@ class Trainer:
     def vectors(self) -> tuple[Floats, Floats]:
         """The users' and the items' rows of Z, without dropout."""
         with torch.no_grad():
-            z = self.model.eval()().detach().numpy().copy()
+            z = self.model.eval()().detach().cpu().numpy().copy()
         self.model.train()
         return z[: self.model.users], z[self.model.users :]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from siren_model.arrays import Ints, Mask
 from siren_model.ratings import Ratings
+from siren_model.training import ranks
 
 
 class Batch(NamedTuple):
@@ -55,7 +56,8 @@ class TrainingSet:
         """With `shared`, all of a user's ratings in a batch meet the same `draws` negatives."""
         self.sampler = NegativeSampler(ratings)
         # Someone who rated everything is in no triplet, and learns through the graph alone.
-        self.ratings = ratings.select(self.sampler.unrated_length[ratings.users] > 0)
+        usable = self.sampler.unrated_length[ratings.users] > 0
+        self.ratings = ratings.select(usable & (ratings.users % ranks.count() == ranks.rank()))
         self.draws, self.shared = draws, shared
 
     def epoch(self, steps: int, random: np.random.Generator) -> Iterator[Batch]:

@@ -11,6 +11,7 @@ import torch
 from siren_model import metrics, splitting
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.fitted import Validation
+from siren_model.parent import Parent
 from siren_model.ratings import Ratings
 from siren_model.trend import DAY, Trend
 
@@ -108,14 +109,17 @@ class HoldOut:
     trend: Trend  # the best on the newest ratings
 
 
-def hold_out(ratings: Ratings, seed: int, unseen: Mask | None = None) -> HoldOut:
+def hold_out(
+    ratings: Ratings, seed: int, parent: Parent | None = None, most_users: int = 10_000
+) -> HoldOut:
     """The newest ratings where most are dated, and otherwise some at random.
 
     Where few users come back in the newest ratings, those judge only recency, and a random
-    share judges the rest. With `unseen` [ratings], only those rows may be held out.
+    share judges the rest. With a parent, only ratings that it never saw are held out.
     """
     random = np.random.default_rng(seed)
-    most_users = int(np.clip(SCORES_PER_EXAM // len(ratings.item_ids), 2_000, 10_000))
+    most_users = min(max(SCORES_PER_EXAM // len(ratings.item_ids), 2_000), most_users)
+    unseen = parent.unseen if parent else None
     pool = ratings if unseen is None else ratings.select(unseen)
     share = SHARE if unseen is None else min(0.5, SHARE * len(ratings) / max(len(pool), 1))
     rows = np.arange(len(ratings)) if unseen is None else np.flatnonzero(unseen)
@@ -143,7 +147,9 @@ def hold_out(ratings: Ratings, seed: int, unseen: Mask | None = None) -> HoldOut
     if len(exam.users) < FEWEST_USERS or not known.liked.any():
         return HoldOut(ratings, None, None, untuned)
     everyone = exam_of(known, newest, newcomers=True)  # trending is for newcomers above all
-    trend = _best_trend(everyone) if len(everyone.users) >= FEWEST_USERS else untuned
+    trend = parent.trend if parent else untuned
+    if not parent and len(everyone.users) >= FEWEST_USERS:
+        trend = _best_trend(everyone)
     return HoldOut(known, exam, future if len(future.users) >= FEWEST_USERS else None, trend)
 
 
@@ -157,6 +163,11 @@ def rows_of(ratings: Ratings, users: Ints) -> tuple[Ints, Ints]:
 
 def standard_error(values: Floats) -> float:
     return float(values.std()) / math.sqrt(max(len(values) - 1, 1))
+
+
+def beats(ndcg: Floats, other: Floats, doubt: float = 1.0) -> bool:
+    """By more than `doubt` standard errors, so that noise leaves the defaults alone."""
+    return bool((ndcg - other).mean() > doubt * standard_error(ndcg - other))
 
 
 def _best_trend(exam: Exam) -> Trend:

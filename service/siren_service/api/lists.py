@@ -141,7 +141,7 @@ async def trending_by_body(options: InBody, services: Context) -> Response:
 
 @router.get("/items/{item_id:id}/similar", response_model=SimilarItems)
 async def similar_items(item_id: PathId, options: InQuery, services: Context) -> Response:
-    """By the cosine of their embeddings. An item newer than the model gets the trending list."""
+    """By cosine, lessened for rarely rated items. One newer than the model gets trending."""
     return as_json(await services.answers.similar_items(item_id, options))
 
 

@@ -28,6 +28,7 @@ class RetrainOptions(BaseModel):
 
     recipe: Recipe | None = None
     force: bool = Field(default=False, description="Train even if nothing has changed.")
+    cold: bool = Field(default=False, description="From scratch, with no warm start.")
     override_gate: bool = Field(default=False, description="Publish even if the gate objects.")
 
 
@@ -45,7 +46,8 @@ async def retrain(services: Context, options: RetrainOptions | None = None) -> R
     options, database = options or RetrainOptions(), services.worker.database
     if await _operate(services, Database.is_retraining):
         raise RetrainRunning
-    flags = ["--force"] * options.force + ["--override-gate"] * options.override_gate
+    flags = ["--force"] * options.force + ["--cold"] * options.cold
+    flags += ["--override-gate"] * options.override_gate
     before = max((run.number for run in await database.read(runs.find_runs, limit=1)), default=0)
     child = start_training("api", *flags, *[f"--recipe={options.recipe}"] * bool(options.recipe))
     threading.Thread(target=child.wait, daemon=True).start()  # leaves no zombie

@@ -12,16 +12,21 @@ def add_parsers(commands: Commands) -> None:
         "--set", action="append", default=[], metavar="NAME=VALUE", help="a training setting"
     )
     parser.add_argument("--force", action="store_true", help="even if nothing has changed")
+    parser.add_argument("--cold", action="store_true", help="from scratch, with no warm start")
     parser.add_argument("--override-gate", action="store_true", help="even if the gate objects")
     parser.add_argument("--trigger", default="command", help=argparse.SUPPRESS)
     parser.set_defaults(run=train)
 
 
 def train(args: argparse.Namespace) -> None:
+    from siren_model import fitting
     from siren_service.retrain.job import Retrain
     from siren_service.settings import load_settings
     from siren_service.store.database import open_database
 
+    rank = fitting.torchrun_rank()
+    if rank:
+        fitting.follow_rank_0()
     signal.signal(signal.SIGTERM, _stop)
     settings = load_settings()
     training = settings.training(args.recipe, args.set)
@@ -32,15 +37,20 @@ def train(args: argparse.Namespace) -> None:
             training=training,
             trigger=args.trigger,
             force=args.force,
+            cold=args.cold,
             override=args.override_gate,
+            lead=rank == 0,
         ).run()
     if run.outcome == "refused":
         remedy = f". To serve it anyway: siren models activate {run.version}" * run.has_bundle
         raise SirenError(f"the new model was refused, because {run.reason}{remedy}")
     if run.summary is None:
         print(f"Skipped: {run.reason}. Use --force to train anyway.")
+        if rank == 0:
+            fitting.dismiss_other_ranks()
         return
     learnt = "{ratings:,} ratings by {users:,} users of {items:,} items"
+    learnt += ", starting from the last model" if run.summary["lineage"] else ""
     print(
         f"Trained {run.version} in {run.seconds:.1f} s on {learnt.format(**run.summary['counts'])}."
     )

@@ -37,7 +37,8 @@ def objection(candidate: Model, active: Model | None) -> str | None:
     ):
         return f"its nDCG is {new.ndcg:.4f}, clearly below trending's {new.trending_ndcg:.4f}"
     if active and active.validation and _comparable(candidate, active):
-        return _below_active(new, active.validation)
+        # A warm retrain's own figure is from a few new ratings, which may not be typical.
+        return _below_active(new, active.lineage.origin if active.lineage else active.validation)
     return None
 
 

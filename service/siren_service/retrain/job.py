@@ -9,6 +9,8 @@ from typing import Any
 from siren_model.errors import BundleError, SirenError
 from siren_model.fitting import train_in_child
 from siren_model.model import Model
+from siren_model.parent import Parent, as_parent
+from siren_model.ratings import Ratings
 from siren_model.scale import Scale
 from siren_model.settings import Settings
 from siren_service import RELEASE
@@ -35,7 +37,9 @@ class Retrain:
     training: Settings
     trigger: str = "command"
     force: bool = False  # train even if nothing has changed
+    cold: bool = False  # from scratch, even if the active model could be the start
     override: bool = False  # publish even if the gate objects
+    lead: bool = False  # as rank 0 under torchrun
 
     def run(self) -> runs.Run:
         """Records the run whatever becomes of it, and raises what made it fail."""
@@ -68,11 +72,28 @@ class Retrain:
             with self.database.write() as writer:
                 runs.update_run(writer, version, basis=basis, writes=activity.writes)
             active = bundles.loadable(active_run.version if active_run else None)
-            if active and active_run and active_run.basis == basis and not self.force:
+            if (
+                active
+                and active_run
+                and active_run.basis == basis
+                and not (self.force or self.cold)
+            ):
                 return {"outcome": "skipped", "reason": "ratings and settings are unchanged"}
             ratings, user_keys = read_snapshot(connection, self.settings)
         ratings = replace(ratings, user_ids=user_keys)
-        fitted = train_in_child(ratings, self.training)
+        may_be_warm = not (self.cold or self.lead)
+        if active and may_be_warm and (parent := as_parent(active, ratings, self.training)):
+            facts = self._candidate(version, ratings, active, parent)
+            if facts["outcome"] != "refused":
+                return facts
+            bundles.delete([version], remote=True)  # the shortcut may be what is at fault
+        return self._candidate(version, ratings, active, None)
+
+    def _candidate(
+        self, version: str, ratings: Ratings, active: Model | None, parent: Parent | None
+    ) -> dict[str, Any]:
+        bundles = Bundles(self.settings)
+        fitted = train_in_child(ratings, self.training, parent=parent, lead=self.lead)
         try:
             candidate = Model.from_fitted(fitted, ratings, self.training)
         except BundleError as error:

@@ -1,0 +1,33 @@
+"""With no GPU, the meta device stands in: it too refuses a tensor that was left on the CPU."""
+
+import numpy as np
+import pytest
+import torch
+
+from siren_model.settings import Settings
+from siren_model.training.live_batches import Batches
+from siren_model.training.live_model import LiveSiReN
+from siren_model.training.paper_loss import sign_aware_bpr
+from siren_model.training.paper_model import SiReN
+from siren_model.training.paper_sampling import TrainingSet
+from support.synthetic import camp_rows, ratings_of
+
+CAMPS = ratings_of(camp_rows())
+ELSEWHERE = torch.device("cuda" if torch.cuda.is_available() else "meta")
+
+
+@pytest.mark.parametrize("hops", [1, 2])
+def test_a_live_step_stays_on_the_models_device(hops):
+    model = LiveSiReN(torch.randn(40, 8), Settings().with_options([f"live.hops={hops}"]))
+    model.to(ELSEWHERE).use_graph_of(CAMPS)
+    model.loss(next(Batches(CAMPS, np.random.default_rng(0), None).epoch())).backward()
+    assert {each.grad.device.type for each in model.parameters()} == {ELSEWHERE.type}
+
+
+def test_a_paper_step_stays_on_the_models_device():
+    settings = Settings(recipe="paper")
+    model = SiReN(60, 40, settings)
+    model.use_graph_of(CAMPS)
+    batch = next(TrainingSet(CAMPS, draws=4, shared=True).epoch(2, np.random.default_rng(0)))
+    sign_aware_bpr(*model.to(ELSEWHERE)().split([60, 40]), batch, settings.paper).backward()
+    assert {each.grad.device.type for each in model.parameters()} == {ELSEWHERE.type}
