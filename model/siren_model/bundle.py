@@ -17,7 +17,7 @@ from siren_model.errors import BundleError
 FORMAT = 1
 MANIFEST = "manifest.json"
 # Bytes. A smaller file is not worth sharing, and a copy in memory outlives damage to the file.
-MAPPED_FROM = 8 * 2**20
+MAPPED_FROM = 4 * 2**20
 
 
 class Bundle(NamedTuple):

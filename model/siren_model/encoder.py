@@ -101,7 +101,7 @@ class Encoder:
         vectors = np.ones((len(counts), self.item_vectors.shape[1]))
         for user, (start, end) in enumerate(pairwise(offsets.tolist())):
             rated = items[start:end]
-            branches[user] = signed[:2, start:end] @ self.item_vectors[rated, :d]
+            branches[user] = signed[:2, start:end] @ self.item_vectors.take(rated, axis=0)[:, :d]
             vectors[user, d:-1] = signed[2, start:end] @ self.filter.take(rated, axis=0)
         liked_share = np.add.reduceat(weights**2 * liked, offsets[:-1])
         z, importance, active = self._attend(branches, liked_share)
@@ -155,19 +155,22 @@ class Encoder:
 
         rows = np.flatnonzero(trace.pushes)
         users, disliked = owners[rows], self.item_vectors.take(items[rows], axis=0)
-        messages = np.zeros_like(disliked)
-        messages[:, :d] = disliked[:, :d] * _column(self.dials.learned * trace.weights[rows])
-        messages[:, d:-1] = self.filter.take(items[rows], axis=0) * _column(trace.interests[rows])
-        own = np.vecdot(vectors.astype(np.float32)[users] - messages, disliked)
+        # A dislike's message has a part for the learned vector and a part for the filter.
+        learned, filtered = disliked[:, :d], self.filter.take(items[rows], axis=0)
+        sizes = np.array([self.dials.learned * trace.weights[rows], trace.interests[rows]])
+        own = np.vecdot(vectors.astype(np.float32).take(users, axis=0), disliked) - (
+            sizes[0] * np.vecdot(learned, learned)
+            + sizes[1] * np.vecdot(filtered, disliked[:, d:-1])
+        )
         surprise = _sigmoid((1 + (own - best[users]) / reach) / SURPRISE_SOFTNESS)
         trace.pushes[rows] *= np.maximum(least[users], surprise)
-        pushes = trace.pushes[rows].astype(np.float32)
-        for user, (start, end) in enumerate(pairwise(users.searchsorted(range(len(best) + 1)))):
-            vectors[user] -= pushes[start:end] @ messages[start:end]
-
-
-def _column(values: Floats) -> Floats:
-    return values.astype(np.float32)[:, None]
+        pushes = (sizes * trace.pushes[rows]).astype(np.float32)
+        moves = np.zeros(vectors.shape, np.float32)
+        ends = users.searchsorted(np.arange(len(best) + 1)).tolist()
+        for move, (start, end) in zip(moves, pairwise(ends), strict=True):
+            np.matmul(pushes[0, start:end], learned[start:end], out=move[:d])
+            np.matmul(pushes[1, start:end], filtered[start:end], out=move[d:-1])
+        vectors -= moves
 
 
 def _sigmoid(x: Floats) -> Floats:

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import repeat
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from siren_model.arrays import Ints
+
+COPIED_UP_TO = 50_000  # ids. A dict is quicker than a search, but each process has its own
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,18 @@ class Ids:
 
     def rows(self, ids: Sequence[str]) -> Ints:
         """Each id's row, or -1."""
-        if not len(self):
-            return np.full(len(ids), -1)
+        if len(self) <= COPIED_UP_TO:
+            return np.array(list(map(self._rows.get, ids, repeat(-1))), np.int64)
         wanted = np.array(list(map(str.encode, ids)), self.texts.dtype)
         rows = self.order.take(self.texts.searchsorted(wanted, sorter=self.order), mode="clip")
         return np.where(self.texts[rows] == wanted, rows, -1)
 
     def names(self, rows: Ints) -> list[str]:
         return list(map(bytes.decode, self.texts[rows].tolist()))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {text.decode(): row for row, text in enumerate(self.texts.tolist())}
 
 
 @dataclass
@@ -50,7 +58,7 @@ class Positions:
     def add(self, ids: Sequence[str]) -> Ints:
         """Each id's position, giving one to those that have none."""
         positions = self.modelled.rows(ids)
-        for at in np.flatnonzero(positions < 0).tolist():
+        for at in (positions < 0).nonzero()[0].tolist():
             if ids[at] not in self._newer_positions:
                 self._newer_positions[ids[at]] = len(self)
                 self.newer.append(ids[at])
@@ -60,14 +68,13 @@ class Positions:
     def find(self, ids: Sequence[str]) -> Ints:
         """The positions of those ids that have one."""
         positions = self.modelled.rows(ids)
-        for at in np.flatnonzero(positions < 0).tolist():
+        for at in (positions < 0).nonzero()[0].tolist():
             positions[at] = self._newer_positions.get(ids[at], -1)
         return positions[positions >= 0]
 
     def names(self, positions: Ints) -> list[str]:
         first_newer = len(self.modelled)
-        is_modelled = positions < first_newer
-        modelled = self.modelled.names(positions[is_modelled])
+        modelled = self.modelled.names(positions[positions < first_newer])
         if len(modelled) == len(positions):
             return modelled
         remaining = iter(modelled)

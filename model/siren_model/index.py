@@ -1,6 +1,7 @@
 """FAISS inner-product search over the rows that a mask allows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,6 +16,8 @@ RECALL_DEPTH = 20
 PROBE_QUERIES = 300
 NARROW_SHARE = 0.01  # with fewer rows allowed, scoring just those is quicker than searching
 CHUNK = 65_536
+SHARED_SCAN_FROM = 4  # queries
+SPARE = 4  # candidates beyond k, for those that rounding puts in another order
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,32 @@ class Index:
             index.searcher.add(index._stored(slice(start, start + CHUNK)))
         return index._calibrated(queries) if rows > EXACT_UP_TO else index
 
-    def search(self, query: Floats, k: int, allowed: Mask) -> tuple[Ints, Floats]:
-        """The best `k` allowed rows and their scores; fewer only if fewer are allowed."""
-        query = self.prepared(query[None])
+    def scans(self, queries: Sequence[Floats | None]) -> Sequence[Floats | None]:
+        """For `search`: each query's rough score of every row, where one pass for all pays.
+
+        FAISS takes one filter for a call, so it would read the whole index for each query.
+        """
+        given = [query for query in queries if query is not None]
+        if self.probes or self.cosine_width or len(given) < SHARED_SCAN_FROM:
+            return [None] * len(queries)
+        rows = iter(np.array(given) @ self.vectors.T)
+        return [None if query is None else next(rows) for query in queries]
+
+    def search(
+        self, query: Floats, k: int, allowed: Mask, scan: Floats | None = None
+    ) -> tuple[Ints, Floats]:
+        """The best `k` allowed rows and their scores; fewer only if fewer are allowed.
+
+        Every way of finding candidates ends in the same exact scoring, so all agree.
+        """
+        query, spare = self.prepared(query[None]), k + SPARE
+        if scan is not None and spare < len(scan):
+            scan = np.where(allowed, scan, -np.inf)
+            candidates = (scan >= np.partition(scan, -spare)[-spare]).nonzero()[0]
+            return self._best_of(query, candidates[allowed[candidates]], k)
         if not self.probes:
-            return self._ask_faiss(query, k, allowed, faiss.SearchParameters())
+            candidates = self._ask_faiss(query, spare, allowed, faiss.SearchParameters())
+            return self._best_of(query, candidates, k)
         count = np.count_nonzero(allowed)
         share = count / len(allowed)
         if share < NARROW_SHARE or count <= k:
@@ -52,7 +76,7 @@ class Index:
         for effort in (min(probes, self.searcher.nlist), self.searcher.nlist):
             parameters = faiss.SearchParametersIVF()
             parameters.nprobe = effort
-            candidates, _ = self._ask_faiss(query, 2 * k + 10, allowed, parameters)
+            candidates = self._ask_faiss(query, 2 * k + 10, allowed, parameters)
             if len(candidates) >= k:
                 break
         return self._best_of(query, candidates, k)
@@ -75,13 +99,12 @@ class Index:
         vectors = self.prepared(self.vectors[rows])
         return vectors if self.trust is None else vectors * self.trust[rows, None]
 
-    def _ask_faiss(self, query: Floats, k: int, allowed: Mask, how: Any) -> tuple[Ints, Floats]:
+    def _ask_faiss(self, query: Floats, k: int, allowed: Mask, how: Any) -> Ints:
         bits = np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
         how.sel = selector
-        scores, rows = self.searcher.search(query, k, params=how)
-        found = rows[0] >= 0  # short results are padded with -1
-        return rows[0][found], scores[0][found]
+        rows: Ints = self.searcher.search(query, k, params=how)[1][0]
+        return np.sort(rows[rows >= 0])  # short results are padded with -1
 
     def _scores(self, query: Floats, rows: Ints) -> Floats:
         # Unlike a matrix product, this rounds a row the same whatever its neighbours are.
@@ -90,7 +113,7 @@ class Index:
 
     def _best_of(self, query: Floats, rows: Ints, k: int) -> tuple[Ints, Floats]:
         scores = self._scores(query, rows)
-        best = np.argsort(-scores, kind="stable")[:k]
+        best = (-scores).argsort(kind="stable")[:k]
         return rows[best], scores[best]
 
     def _exact_thresholds(self, queries: Floats) -> Floats:

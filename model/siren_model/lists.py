@@ -47,8 +47,10 @@ def eligible(on_offer: Mask, *blocked: Ints) -> Mask:
     return allowed
 
 
-def search(index: Index, query: Floats, k: int, allowed: Mask) -> Ranked:
-    return Ranked(*index.search(query, k, allowed[: len(index.vectors)]))
+def search(
+    index: Index, query: Floats, k: int, allowed: Mask, scan: Floats | None = None
+) -> Ranked:
+    return Ranked(*index.search(query, k, allowed[: len(index.vectors)], scan))
 
 
 def rank(index: Index, query: Floats, k: int, allowed: Mask) -> Ranked:
@@ -110,11 +112,12 @@ def recommend_users(
         batch = slice(start, start + USERS_PER_BATCH)
         histories = [ratings.history(row) if row >= 0 else NO_HISTORY for row in rows[batch]]
         queries = model.queries(user_ids[batch], histories) if model else [None] * len(histories)
-        for history, query in zip(histories, queries, strict=True):
+        scans = model.indexes["items"].scans(queries) if model else queries
+        for history, query, scan in zip(histories, queries, scans, strict=True):
             allowed = eligible(on_offer, history.items)
             found = None
             if model and query is not None:
-                found = search(model.indexes["items"], query, k, allowed)
+                found = search(model.indexes["items"], query, k, allowed, scan)
             positions, scores = fill(found, k, allowed, trending)
             source: Source = "personal" if found else "trending"
             yield Listing(item_ids.names(positions), scores.tolist(), source)

@@ -16,7 +16,7 @@ class History(NamedTuple):
 
     items: Ints
     values: Floats
-    times: Floats
+    times: Floats  # may be left empty for an encoder that does not weigh by age
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -128,7 +128,7 @@ def test_what_is_liked_lately_wins_where_the_newest_ratings_say_so():
         for user in range(1000)
         for day in random.uniform(0, 100, 12)
     ]
-    ratings = ratings_of(rows + [("newcomer", 3, 5, 100 * DAY)])
+    ratings = ratings_of([*rows, ("newcomer", 3, 5, 100 * DAY)])
     model = fit(ratings, "live.epochs=8")
     assert model.validation.by_time
     for listing in recommend_users(model, ratings, ["newcomer", "stranger"], 3):

@@ -1,6 +1,8 @@
-"""Uvicorn's fast HTTP parser, with a limit on a request's head and errors in JSON."""
+"""Uvicorn's fast HTTP parser, with a limit on the head, errors in JSON, and fewer writes."""
 
 import json
+from asyncio import Transport
+from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -8,6 +10,28 @@ from siren_service import limits
 
 HEAD_BYTES = 2**17
 URL_TOO_LONG = "it is too long: send long lists in a POST body"
+
+
+class _OneWrite:
+    """Sends a response's head with its body. A system call costs more than a cached list."""
+
+    __slots__ = ("_head", "_transport")
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        elif self._head:
+            self._transport.write(self._head + data)
+            self._head = b""
+        else:
+            self._transport.write(data)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
 
 
 class BoundedProtocol(HttpToolsProtocol):
@@ -23,6 +47,8 @@ class BoundedProtocol(HttpToolsProtocol):
         if len(self.url) > limits.URL_BYTES:
             raise ValueError(URL_TOO_LONG)
         super().on_headers_complete()
+        if self.cycle and self.cycle.scope is self.scope and self.scope["method"] != "HEAD":
+            self.cycle.transport = cast(Transport, _OneWrite(self.transport))
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)

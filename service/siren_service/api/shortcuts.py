@@ -5,9 +5,10 @@ They use the routes' own models. Whatever those reject goes on to FastAPI, which
 
 import re
 from functools import lru_cache
+from typing import Any
+from urllib.parse import parse_qsl
 
 from pydantic import TypeAdapter, ValidationError
-from starlette.datastructures import QueryParams
 from starlette.types import Scope, Send
 
 from siren_service.api import ratings
@@ -45,13 +46,13 @@ async def shortcut(scope: Scope, body: bytes, send: Send) -> bool:
 
 
 def _options(query: bytes) -> ListOptions:
-    given = QueryParams(query)
-    return ListOptions.model_validate(
-        {
-            name: given.getlist(name) if name in ("exclude", "category") else given[name]
-            for name in given
-        }
-    )
+    given: dict[str, Any] = {}
+    for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):  # as Starlette
+        if name in ("exclude", "category"):
+            given.setdefault(name, []).append(value)
+        else:
+            given[name] = value
+    return ListOptions.model_validate(given)
 
 
 _cached_options = lru_cache(1024)(_options)

@@ -97,7 +97,11 @@ class Answers:
         missing = [at for at, body in enumerate(bodies) if not body]
         if missing:
             vectors = queries(shelf, [asked[at][0] for at in missing])
-            drafts = [Draft(*asked[at], query) for at, query in zip(missing, vectors, strict=True)]
+            scans = shelf.model.indexes["items"].scans(vectors) if shelf.model else vectors
+            drafts = [
+                Draft(*asked[at], query, scan)
+                for at, query, scan in zip(missing, vectors, scans, strict=True)
+            ]
             view = await self._complete(view, drafts)
             fresh = {}
             for at, draft in zip(missing, drafts, strict=True):

@@ -30,7 +30,7 @@ PREFIX = f"siren:{RELEASE}:".encode()
 class ListCache:
     def __init__(self, settings: ServiceSettings) -> None:
         self._local: LRUCache[bytes, bytes] = LRUCache(
-            settings.cache_mb * 2**20 // 2, lambda entry: len(entry) + 300
+            settings.cache_mb * 2**20 // 3, lambda entry: len(entry) + 300
         )
         self._redis = _connect(url) if (url := settings.secret("redis_url")) else None
         self._resting_until = 0.0

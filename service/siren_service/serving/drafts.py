@@ -22,6 +22,7 @@ class Draft:
     profile: Profile
     options: ListOptions
     query: Floats | None = None  # without one, the list is the trending list
+    scan: Floats | None = None  # see `Index.scans`
     index: str = "items"
     candidates: list[str] | None = None  # if given, only these are ranked
     items: list[dict[str, Any]] = field(default_factory=list)
@@ -39,9 +40,12 @@ class Draft:
         allowed = lists.eligible(offer, self.profile.rated, *excluded)
         found = None
         if shelf.model and self.query is not None:
-            choose = lists.search if self.candidates is None else lists.rank
+            index = shelf.model.indexes[self.index]
             wanted = k * lists.DIVERSITY_POOL if options.diversity else k
-            found = choose(shelf.model.indexes[self.index], self.query, wanted, allowed)
+            if self.candidates is None:
+                found = lists.search(index, self.query, wanted, allowed, self.scan)
+            else:
+                found = lists.rank(index, self.query, wanted, allowed)
             if options.diversity:
                 similar = shelf.model.indexes["similar_items"]
                 found = lists.diversify(similar, found, k, options.diversity)

@@ -27,12 +27,14 @@ K = Annotated[int, Field(ge=1, le=limits.K, description="How many to return.")]
 class ListOptions(BaseModel):
     k: K = 20
     exclude: list[Id] = Field(
-        default=[],
+        default_factory=list,
         max_length=limits.EXCLUDE,
         description="Items to leave out. For the next page, send the ids already shown.",
     )
     category: list[Name] = Field(
-        default=[], max_length=limits.CATEGORIES, description="Only items in any of these."
+        default_factory=list,
+        max_length=limits.CATEGORIES,
+        description="Only items in any of these.",
     )
     diversity: float = Field(
         default=0, ge=0, le=1, description="0 ranks by score alone, 1 by variety alone."

@@ -34,6 +34,10 @@ class Profile(NamedTuple):
 STRANGER = Profile(0, -1, NO_HISTORY.items, NO_HISTORY)
 
 
+def _size(profile: Profile) -> int:
+    return profile.rated.nbytes + profile.history.values.nbytes + profile.history.times.nbytes + 800
+
+
 class CatalogueReplaced(Exception):
     """The database was restored, so the shelf must be built again."""
 
@@ -46,9 +50,7 @@ class Shelf:
         self.positions = Positions(model.item_ids if model else Ids.of([]))
         self.trending, self.trending_revision = NOTHING, 0
         self.catalogue_revision = new_revision()  # matches nothing until the first catch-up
-        self.profiles: LRUCache[str, Profile] = LRUCache(
-            cache_bytes, lambda profile: 32 * len(profile.rated) + 800
-        )
+        self.profiles: LRUCache[str, Profile] = LRUCache(cache_bytes, _size)
         self._database = database
         self._caught_up_to = (0, 0)  # serial and revision
         self._catching_up: Batcher[None, None] = Batcher(self._read_edits, capacity=2**30)
@@ -91,8 +93,11 @@ class Shelf:
     def profile(
         self, key: int, revision: int, rated: Ints, values: Floats, times: Floats
     ) -> Profile:
-        known = rated.argsort()[: np.count_nonzero(rated < len(self.positions.modelled))]
-        return Profile(key, revision, rated, History(rated[known], values[known], times[known]))
+        order = rated.argsort()
+        known = order[: np.count_nonzero(rated < len(self.positions.modelled))]
+        rated, encoder = rated[order].astype(np.int32), self.model and self.model.encoder
+        times = times[known] if encoder and encoder.dials.memory else NO_HISTORY.times
+        return Profile(key, revision, rated, History(rated[: len(known)], values[known], times))
 
     def set_trending(self, trending: Trending, positions: Ints) -> None:
         self.trending = Ranked(positions, trending.scores)

@@ -152,7 +152,7 @@ class Worker:
                 self.shelf = await self._stocked_shelf(stale.version, stale.model)
 
     def _empty_shelf(self, version: str | None, model: Model | None) -> Shelf:
-        return Shelf(self.database, version, model, self.settings.cache_mb * 2**20 // 2)
+        return Shelf(self.database, version, model, self.settings.cache_mb * 2**20 * 2 // 3)
 
     async def _stocked_shelf(self, version: str | None, model: Model | None) -> Shelf:
         shelf = self._empty_shelf(version, model)
