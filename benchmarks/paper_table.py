@@ -1,9 +1,9 @@
 """The table of docs/paper.md: the paper's experiments on ML-1M, with both recipes and two peers.
 
-    OMP_NUM_THREADS=1 python benchmarks/paper_table.py DATA RESULTS.json [--only PATTERN]
+    OMP_NUM_THREADS=1 python benchmarks/paper_table.py DATA RESULTS.jsonl [--only PATTERN]
 
-DATA holds ml-1m/fold*.csv. Every finished run is kept in RESULTS.json, so the script can be
-stopped and started again. Whatever is tuned is tuned on a tenth of the training folds.
+DATA holds ml-1m/fold*.csv. Every finished run is kept in RESULTS.jsonl, so the script can be
+stopped, or run twice at once on other rows. All tuning is on a tenth of the training folds.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import peers
 from movielens import FOLDS, read_fold
 from paper_methods import SGCN, NeuMF
 from siren_model import splitting
@@ -95,6 +96,10 @@ def neumf(ratings, **tuned):
     return ranking(model.fit(ratings.select(ratings.liked), **tuned).scores)
 
 
+def peer(method, ratings, **tuned):
+    return ranking(method(peers.likes_of(ratings), **tuned))
+
+
 def popular(ratings):
     return lambda protocol: protocol.lists(None, Trend(weight=0.0)).items
 
@@ -122,6 +127,8 @@ ROWS = {
     "LR-GCCF": Row(partial(bpr, f"backbone=lrgccf {THREE}"), {"rate": 0.02, "regularisation": 0.1}),
     "LightGCN": Row(partial(bpr, ""), {"rate": 0.2, "regularisation": 0.1}),
     "SGCN": Row(partial(bpr, "", signed=True), {"rate": 0.06, "regularisation": 0.1}),
+    "ALS": Row(partial(peer, peers.als)),
+    "EASE": Row(partial(peer, peers.ease)),
     **recipe_rows("paper"),
     **recipe_rows("live"),
 }
@@ -130,7 +137,7 @@ ROWS = {
 class Experiments:
     def __init__(self, data, file):
         self.read_fold, self.file = cache(partial(read_fold, data)), file
-        self.runs = json.loads(file.read_text()) if file.exists() else {}
+        self.runs = dict(map(json.loads, file.read_text().splitlines())) if file.exists() else {}
 
     def run(self, name, fold, values):
         """Fold 0 is the validation set, cut from the ratings that fold 1 trains on."""
@@ -146,8 +153,8 @@ class Experiments:
             protocol = Protocol(past, future, CUTOFFS)
             scores = [asdict(s) for s in protocol.score(name, lists(protocol)) if s.group == "all"]
             self.runs[key] = {"seconds": seconds, "scores": scores}
-            self.file.with_suffix(".part").write_text(json.dumps(self.runs))
-            self.file.with_suffix(".part").replace(self.file)
+            with self.file.open("a") as file:
+                print(json.dumps([key, self.runs[key]]), file=file)
             print(f"{key}: nDCG@10 {scores[0]['ndcg']:.4f}, {seconds:.0f} s", file=sys.stderr)
         return self.runs[key]
 
@@ -160,6 +167,8 @@ class Experiments:
         def moved(values, option, factor):
             return values | {option: float(f"{values[option] * factor:.1g}")}
 
+        if name in ("ALS", "EASE"):
+            return peers.tune(getattr(peers, name.lower()), self.read_fold(1)[0])
         best = ROWS[name].tuned or {}
         for option in best:
             for factor in (TUNING_STEP, 1 / TUNING_STEP):

@@ -192,7 +192,7 @@ def test_a_late_answer_does_not_replace_a_newer_one(site, visit):
 def test_titles_and_ids_stay_text_and_every_page_fits_a_phone(site, visit):
     page = visit(site, ADMIN_KEY, **PHONE)
     page.get_by_label("Category").select_option(MARKUP)
-    expect(page.locator("#list .title")).to_have_text(MARKUP)
+    expect(page.locator("#list .title")).to_have_text([MARKUP])
     page.get_by_label("Category").select_option("")
     pick(page, ODD_USER)
     page.get_by_label("Search titles").fill("<img")

@@ -99,13 +99,13 @@ def test_a_dash_reads_standard_input(siren, stored, monkeypatch):
 def test_running_it_again_completes_an_interrupted_import(store, siren, file, stored, monkeypatch):
     merge, turns = bulk.merge_ratings, iter(range(100))
 
-    def interrupt_the_third(connection, batch):
+    def interrupt_from_the_third(connection, batch):
         changed = merge(connection, batch)
-        if next(turns) == 2:
+        if next(turns) >= 2:
             raise KeyboardInterrupt
         return changed
 
-    monkeypatch.setattr(bulk, "merge_ratings", interrupt_the_third)
+    monkeypatch.setattr(bulk, "merge_ratings", interrupt_from_the_third)
     siren("import", file(GRID), fails=True)
     assert len(stored()) == 80
     assert "Stored 220 ratings" in siren("import", file(GRID))

@@ -25,6 +25,7 @@ PUBLISHED_BATCH = 1024
 FAST_STEPS_PER_EPOCH = 12
 FAST_SMALLEST_BATCH = 256
 FAST_TABLE_RATE = 0.2
+FAST_FULL_RATE_FROM = 600_000  # ratings. Smaller steps are noisier, and take a lower rate
 FAST_BETAS = (0.7, 0.999)  # a large batch has little noise for momentum to average away
 FAST_SHARED_NEGATIVES = 20
 
@@ -35,8 +36,11 @@ class Trainer:
         self.fast = self.paper.optimiser == "fast"
         self.random = np.random.default_rng(settings.seed)
         self.steps = math.ceil(len(ratings) / PUBLISHED_BATCH)
+        self.table_rate = PUBLISHED_RATE
         self.learn_from(ratings)
         if self.fast:
+            share = min(len(ratings) / FAST_FULL_RATE_FROM, 1)
+            self.table_rate = max(FAST_TABLE_RATE * math.sqrt(share), PUBLISHED_RATE)
             self.steps = min(FAST_STEPS_PER_EPOCH, math.ceil(len(ratings) / FAST_SMALLEST_BATCH))
             model.start_from_spectrum()
         model.to(ranks.device())
@@ -68,9 +72,8 @@ class Trainer:
 
     def _adam(self) -> torch.optim.Adam:
         tables = set(self.model.tables)
-        table_rate = self.paper.rate or (FAST_TABLE_RATE if self.fast else PUBLISHED_RATE)
         groups: list[dict[str, Any]] = [
-            {"params": self.model.tables, "lr": table_rate},
+            {"params": self.model.tables, "lr": self.paper.rate or self.table_rate},
             {"params": [each for each in self.model.parameters() if each not in tables]},
         ]
         betas = FAST_BETAS if self.fast else (0.9, 0.999)
