@@ -7,13 +7,13 @@ index and filter that serve requests. Peers are tuned on a tenth of the training
 """
 
 import argparse
-import time
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 import peers
+from harness import show, timed
 from movielens import read_fold
 from siren_model import splitting
 from siren_model.evaluation import Protocol
@@ -28,10 +28,6 @@ REVEALED, NEIGHBOURS = 5, 10
 QUICK = ["live.epochs=2"]
 
 
-def show(what, figure, target="", beside=""):
-    print(f"| {what} | {figure} | {target} | {beside} |", flush=True)
-
-
 def compact(ratings):
     """Without the ids that have no ratings, as if read from a file."""
     names = ("user_ids", "item_ids", "users", "items", "values", "times", "scale")
@@ -40,11 +36,6 @@ def compact(ratings):
 
 def of_users(ratings, user_ids):
     return compact(ratings.select(np.isin(ratings.user_ids, user_ids)[ratings.users]))
-
-
-def timed(function, *args, **options):
-    started = time.perf_counter()
-    return function(*args, **options), time.perf_counter() - started
 
 
 def score(protocol, items):

@@ -9,8 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -19,7 +20,7 @@ import uvloop
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.servers import Postgres, Redis, require
-from support.service import siren
+from support.service import SIREN, siren
 
 KEY, ADMIN_KEY = "benchmark-key", "benchmark-admin-key"
 
@@ -39,28 +40,70 @@ REQUESTS = {
 }
 
 
-def parser_for(description):
+def parser_for(description, data="a folder that holds ml-1m/"):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="a folder that holds ml-1m/")
+    if data:
+        parser.add_argument("data", type=Path, help=data)
     parser.add_argument("--sqlite", action="store_true", help="instead of Postgres and Redis")
     parser.add_argument("--prepared", action="store_true", help="use the store that SIREN_* names")
     return parser
 
 
 @contextmanager
-def filled_store(args):
-    """Points the environment at ML-1M with a trained model. Benchmarks write to it."""
+def empty_store(args):
+    """Points the environment at servers of its own, set up as in compose. Yields a folder."""
     with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if not args.prepared:
-            os.environ.pop("SIREN_DATABASE_URL", None)
-            os.environ["SIREN_HOME"] = stack.enter_context(tempfile.TemporaryDirectory())
+            for name in [name for name in os.environ if name.startswith("SIREN_")]:
+                del os.environ[name]
+            os.environ["SIREN_HOME"] = str(folder / "home")
             if not args.sqlite:
-                os.environ["SIREN_DATABASE_URL"] = stack.enter_context(Postgres(on_disk=True)).url()
+                postgres = Postgres("--shared_buffers=512MB", "--max_wal_size=4GB", on_disk=True)
+                os.environ["SIREN_DATABASE_URL"] = stack.enter_context(postgres).url()
                 os.environ["SIREN_REDIS_URL"] = stack.enter_context(Redis()).url
+        yield folder
+
+
+@contextmanager
+def filled_store(args):
+    """As `empty_store`, with ML-1M and a trained model. Benchmarks write to it."""
+    with empty_store(args):
+        if not args.prepared:
             folder = args.data / "ml-1m"
             siren("import", *sorted(folder.glob("fold*.csv")), "--items", folder / "movies.dat")
             siren("train")
         yield
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the command and its children together
+
+    def __str__(self):
+        return f"{self.seconds:.1f} s, {self.megabytes:,.0f} MB"
+
+
+def cost_of(*arguments, output=subprocess.DEVNULL):
+    """Of a whole `siren` command, from the start of Python to its exit."""
+    started, peak = time.perf_counter(), 0
+    with psutil.Popen([*SIREN, *map(str, arguments)], stdout=output) as command:
+        while True:
+            with suppress(psutil.Error):
+                family = [command, *command.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            with suppress(psutil.TimeoutExpired):
+                assert command.wait(0.1) == 0, arguments
+                return Cost(time.perf_counter() - started, peak / 1e6)
+
+
+def timed(function, *args, **options):
+    started = time.perf_counter()
+    return function(*args, **options), time.perf_counter() - started
+
+
+def show(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def sample_ids(api, limit=10_000):
@@ -131,6 +174,12 @@ def latencies_at(port, rate, seconds, path_of):
     measured = []
     uvloop.run(run())
     return np.array(measured)
+
+
+def fresh_path(users):
+    """For `latencies_at`: lists that no cache holds."""
+    run = time.time()
+    return lambda n: f"/users/{users[n * 7919 % len(users)]}/recommendations?k=20&exclude={run}-{n}"
 
 
 def megabytes(process, kind="rss"):

@@ -14,6 +14,7 @@ import numpy as np
 from harness import (
     KEY,
     filled_store,
+    fresh_path,
     latencies_at,
     megabytes,
     parser_for,
@@ -66,14 +67,11 @@ def main():
             version = api.http.get("/health/ready").json()["model_version"]
             peak_rate(api.url, "repeated", users, items, 3)  # fills the caches
             rates = {name: peak_rate(api.url, name, *load) for name in ("repeated", "fresh")}
-            for name, suffix in (("repeated", ""), ("fresh", f"&exclude={time.time()}-{{}}")):
-                path = "/users/{}/recommendations?k=20" + suffix
-                latencies = latencies_at(
-                    api.port,
-                    rates[name] / 2,
-                    args.seconds,
-                    lambda n, path=path: path.format(users[n * 7919 % len(users)], n),
-                )
+            fresh = fresh_path(users)
+            paths = {"repeated": lambda n: fresh(n).partition("&")[0], "fresh": fresh}
+            for name, path in paths.items():
+                peak_rate(api.url, name, users, items, 2)
+                latencies = latencies_at(api.port, rates[name] / 2, args.seconds, path)
                 p50, p99 = np.percentile(latencies, [50, 99])
                 print(f"{name} lists at half the peak: p50 {p50:.1f} ms, p99 {p99:.1f} ms")
             memory = megabytes(api.process)

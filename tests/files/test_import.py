@@ -108,6 +108,7 @@ def test_running_it_again_completes_an_interrupted_import(store, siren, file, st
     monkeypatch.setattr(bulk, "merge_ratings", interrupt_from_the_third)
     siren("import", file(GRID), fails=True)
     assert len(stored()) == 80
+    monkeypatch.setattr(bulk, "merge_ratings", merge)
     assert "Stored 220 ratings" in siren("import", file(GRID))
     assert sorted(stored()) == sorted(f"{line}," for line in GRID.splitlines())
 

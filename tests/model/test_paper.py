@@ -8,7 +8,7 @@ from siren_model.settings import Settings
 from siren_model.training import train
 from support.synthetic import camp_rows, ratings_of
 
-CAMPS = ratings_of(camp_rows())
+CAMPS = ratings_of(camp_rows(users=150, items=60))
 
 
 def paper(*options):

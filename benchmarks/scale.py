@@ -1,0 +1,101 @@
+"""The real commands on generated ratings: 40 for each user and 100 for each item.
+
+The ratings arrive in order of time: the first SIZE, then a hundredth more for each warm retrain.
+Every model is scored on the hundredth that follows its own ratings, which it has not seen.
+"""
+
+import csv
+import io
+from collections import defaultdict
+
+import numpy as np
+
+import peers
+from generate import generate, write
+from harness import cost_of, empty_store, parser_for, show, timed
+from siren_model import metrics
+from siren_model.ratings import Ratings
+from siren_model.scale import Scale
+from siren_model.training.validation import hold_out
+from support.service import siren
+
+K, SCORED_USERS = 10, 10_000
+STARS = Scale(1, 5, 3.5)
+
+
+class Future:
+    """What some of the users who were known at row `end` go on to like."""
+
+    def __init__(self, columns, end, step):
+        users, items, values = (column[end : end + step] for column in list(columns.values())[:3])
+        counts = (values > STARS.like_above) & np.isin(users, columns["user_id"][:end])
+        self.likes = defaultdict(set)
+        for user, item in zip(users[counts], items[counts], strict=True):
+            self.likes[str(user)].add(str(item))
+        self.users = np.random.default_rng(0).permutation(list(self.likes))[:SCORED_USERS].tolist()
+
+    def ndcg(self, lists):
+        hits = [[item in self.likes[user] for item in lists[user]] for user in self.users]
+        relevant = np.array([len(self.likes[user]) for user in self.users])
+        return f"nDCG@{K} {metrics.ndcg(np.array(hits), relevant).mean():.4f}"
+
+    def of_active_model(self):
+        lists, asked = defaultdict(list), (f"--user={user}" for user in self.users)
+        for row in csv.DictReader(io.StringIO(siren("recommend", f"--k={K}", *asked).stdout)):
+            lists[row["user_id"]].append(row["item_id"])
+        return self.ndcg(lists)
+
+
+def compare_with_als(columns, size, future):
+    users, items, values, times = (column[:size] for column in columns.values())
+    ratings = Ratings.from_codes(
+        user_ids=list(map(str, range(users.max() + 1))),
+        item_ids=list(map(str, range(items.max() + 1))),
+        users=users,
+        items=items,
+        values=values,
+        times=times,
+        scale=STARS,
+    )
+    split = hold_out(ratings, seed=0)  # the ratings that `siren train` validates on
+    settings, tuning = timed(peers.tune, peers.als, ratings, split=(split.known, split.exam.held))
+    scores, fitting = timed(peers.als, peers.likes_of(ratings), **settings)
+    trending = split.trend.of(ratings)
+    rows = np.searchsorted(ratings.user_ids, future.users)
+    for name, cost, scorer in (
+        (f"ALS, {settings}", f"{fitting:.1f} s, after {tuning:.0f} s of tuning", scores),
+        ("Trending", "", lambda rows: np.tile(trending, (len(rows), 1))),
+    ):
+        lists = np.array(ratings.item_ids)[peers.top_items(scorer, ratings, rows, K)]
+        show(name, cost, future.ndcg(dict(zip(future.users, lists, strict=True))))
+
+
+def main():
+    parser = parser_for(__doc__, data=None)
+    parser.add_argument("size", type=lambda text: int(float(text)), help="such as 2e7")
+    parser.add_argument("--retrains", type=int, default=10)
+    parser.add_argument("--only", choices=("siren", "als"))
+    args = parser.parse_args()
+    size, step = args.size, args.size // 100
+    columns = generate(size + (args.retrains + 1) * step, size // 40, size // 100)
+    future = Future(columns, size, step)
+    if args.only != "siren":
+        compare_with_als(columns, size, future)
+    if args.only == "als":
+        return
+    with empty_store(args) as folder:
+        file = folder / "ratings.csv"
+        show("`siren import`", cost_of("import", write(columns, file, slice(size))))
+        show("`siren train`", cost_of("train"), future.of_active_model())
+        for command in ("recommend --all", "export", "train", "models list", "scale"):
+            show(f"`siren {command}`", cost_of(*command.split()))
+        for end in range(size + step, size + (args.retrains + 1) * step, step):
+            siren("import", write(columns, file, slice(end - step, end)))
+            future = Future(columns, end, step)
+            show(f"`siren train` at {end:,}", cost_of("train"), future.of_active_model())
+        if args.retrains:
+            show("`siren train --cold`", cost_of("train", "--cold"), future.of_active_model())
+
+
+if __name__ == "__main__":
+    main()
