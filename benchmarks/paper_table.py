@@ -68,9 +68,9 @@ def settings_of(options, tuned):
     return Settings().with_options(options.split() + chosen)
 
 
-def served(options, ratings, **tuned):
+def served(options, ratings):
     """A recipe as users get it: its own validation, then the encoder, index and filter."""
-    settings = settings_of(options, tuned)
+    settings = settings_of(options, {})
     model = Model.from_fitted(train(ratings, settings, progress=False), ratings, settings)
     return lambda protocol: protocol.lists(model).items
 
@@ -105,14 +105,13 @@ def popular(ratings):
 
 
 def recipe_rows(recipe):
-    def variant(options, tuned=None):
-        return Row(partial(served, f"recipe={recipe} {options}"), tuned)
+    def variant(options):
+        return Row(partial(served, f"recipe={recipe} {options}"))
 
     rows = {recipe: variant("")._replace(folds=FOLDS)}
     if recipe == "paper":
         for backbone in ("ngcf", "lrgccf"):
-            start = {"rate": 0.06, "regularisation": 0.1}
-            rows[f"paper, backbone={backbone}"] = variant(f"backbone={backbone} {THREE}", start)
+            rows[f"paper, backbone={backbone}"] = variant(f"backbone={backbone}")
     for option in ("negative_branch=gnn", "negative_branch=none", "attention=off"):
         rows[f"{recipe}, {option}"] = variant(option)
     return rows | {f"{recipe}, no dislikes": Row(partial(without_dislikes, f"recipe={recipe}"))}
@@ -126,7 +125,7 @@ ROWS = {
     "NGCF": Row(partial(bpr, f"backbone=ngcf {THREE}"), {"rate": 0.02, "regularisation": 0.1}),
     "LR-GCCF": Row(partial(bpr, f"backbone=lrgccf {THREE}"), {"rate": 0.02, "regularisation": 0.1}),
     "LightGCN": Row(partial(bpr, ""), {"rate": 0.2, "regularisation": 0.1}),
-    "SGCN": Row(partial(bpr, "", signed=True), {"rate": 0.06, "regularisation": 0.1}),
+    "SGCN": Row(partial(bpr, "paper.layers=0", signed=True), {"rate": 0.02, "regularisation": 0.1}),
     "ALS": Row(partial(peer, peers.als)),
     "EASE": Row(partial(peer, peers.ease)),
     **recipe_rows("paper"),

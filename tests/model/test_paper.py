@@ -114,3 +114,12 @@ def test_training_says_why_it_cannot_start(ratings, reason):
 def test_a_diverging_training_is_an_error():
     with pytest.raises(SirenError, match="diverged"):
         train(CAMPS, paper("paper.rate=1e30"), progress=False)
+
+
+@pytest.mark.parametrize("backbone", ["lightgcn", "lrgccf", "ngcf"])
+def test_no_backbone_blows_up_where_a_few_items_have_most_of_the_likes(backbone):
+    random = np.random.default_rng(0)
+    items = (500 * random.random(20_000) ** 4).astype(int)
+    ratings = ratings_of([(user % 1_000, item, 5) for user, item in enumerate(items)])
+    fitted = train(ratings, paper(f"backbone={backbone}", "paper.epochs=4"), progress=False)
+    assert np.abs(fitted.user_vectors @ fitted.item_vectors.T).max() < 20

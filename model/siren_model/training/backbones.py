@@ -11,6 +11,7 @@ from siren_model.training.layers import linear, xavier
 
 class GNN(nn.Module):
     self_loops = False  # whether the adjacency that `forward` takes must have them
+    size = 0.2  # of h(0)'s entries and steps under the fast optimiser, against the default GNN's
 
     def __init__(self, nodes: int, dimension: int, layers: int) -> None:
         super().__init__()
@@ -20,6 +21,10 @@ class GNN(nn.Module):
 
 
 class LightGCN(GNN):
+    def __init__(self, nodes: int, dimension: int, layers: int) -> None:
+        super().__init__(nodes, dimension, layers)
+        self.size *= layers + 1  # which the mean divides by
+
     def forward(self, adjacency: SparseMatrix) -> Tensor:
         """[nodes, d]."""
         return propagate(adjacency, self.h0, self.layers)
@@ -57,6 +62,8 @@ class LRGCCF(ConcatenatingGNN):
 
 class NGCF(ConcatenatingGNN):
     """h(l) = LeakyReLU((Â + I) h W1(l) + (Â h ⊙ h) W2(l)), where h is h(l-1)."""
+
+    size = 0.1  # each layer squares large entries
 
     def __init__(self, nodes: int, dimension: int, layers: int) -> None:
         super().__init__(nodes, dimension, layers)

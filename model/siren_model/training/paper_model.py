@@ -52,7 +52,7 @@ class SiReN(nn.Module):
         block = SparseMatrix(self.likes.csr[: self.users, self.users :])
         left, right = _singular_vectors(block, min(dimension, *block.csr.shape))
         # Unit vectors thin out as the graph grows, and the loss needs entries of a steady size.
-        start = torch.cat([left, right]) * SPECTRAL_SCALE * math.sqrt(nodes)
+        start = torch.cat([left, right]) * SPECTRAL_SCALE * self.gnn.size * math.sqrt(nodes)
         self.gnn.h0.data[:, : start.shape[1]] = start
 
     def forward(self) -> Tensor:

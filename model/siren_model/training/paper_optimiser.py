@@ -40,7 +40,8 @@ class Trainer:
         self.learn_from(ratings)
         if self.fast:
             share = min(len(ratings) / FAST_FULL_RATE_FROM, 1)
-            self.table_rate = max(FAST_TABLE_RATE * math.sqrt(share), PUBLISHED_RATE)
+            rate = FAST_TABLE_RATE * model.gnn.size * math.sqrt(share)
+            self.table_rate = max(rate, PUBLISHED_RATE)
             self.steps = min(FAST_STEPS_PER_EPOCH, math.ceil(len(ratings) / FAST_SMALLEST_BATCH))
             model.start_from_spectrum()
         model.to(ranks.device())
