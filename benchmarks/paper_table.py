@@ -30,10 +30,11 @@ from siren_model.training import train
 from siren_model.training.loop import seeded
 from siren_model.training.paper_model import SiReN
 from siren_model.training.paper_optimiser import Trainer
+from siren_model.training.paper_sampling import NegativeSampler
 from siren_model.trend import Trend
 
 CUTOFFS = (10, 5, 15)  # the first is tuned for
-TUNING_STEP = 3  # the factor between neighbouring values
+TUNING_STEPS = {"rate": 3, "regularisation": 2}  # the factor between neighbouring values
 TUNING_GAIN = 0.0003  # in nDCG; less is noise
 
 
@@ -86,7 +87,8 @@ def bpr(options, ratings, signed=False, **tuned):
     settings = settings_of(f"recipe=paper negative_branch=none {options}", tuned)
     shape = len(ratings.user_ids), len(ratings.item_ids)
     model = SGCN(ratings, settings) if signed else SiReN(*shape, settings)
-    trainer = Trainer(model, ratings.select(ratings.liked), settings)
+    trainer = Trainer(model, likes := ratings.select(ratings.liked), settings)
+    trainer.training_set.sampler = NegativeSampler(likes, power=0)  # as their authors draw them
     list(trainer.epochs(progress=False))
     return by_inner_product(*trainer.vectors())
 
@@ -120,12 +122,12 @@ def recipe_rows(recipe):
 THREE = "paper.layers=3"  # as NGCF's and LR-GCCF's authors have it
 ROWS = {
     "Popular": Row(popular),
-    "BPRMF": Row(partial(bpr, "paper.layers=0"), {"rate": 0.02, "regularisation": 0.1}),
+    "BPRMF": Row(partial(bpr, "paper.layers=0"), {"rate": 0.02, "regularisation": 0.05}),
     "NeuMF": Row(neumf, {"rate": 0.005, "regularisation": 3e-6}),
-    "NGCF": Row(partial(bpr, f"backbone=ngcf {THREE}"), {"rate": 0.02, "regularisation": 0.1}),
-    "LR-GCCF": Row(partial(bpr, f"backbone=lrgccf {THREE}"), {"rate": 0.02, "regularisation": 0.1}),
-    "LightGCN": Row(partial(bpr, ""), {"rate": 0.2, "regularisation": 0.1}),
-    "SGCN": Row(partial(bpr, "paper.layers=0", signed=True), {"rate": 0.02, "regularisation": 0.1}),
+    "NGCF": Row(partial(bpr, f"backbone=ngcf {THREE}"), {"rate": 0.02, "regularisation": 0.05}),
+    "LR-GCCF": Row(partial(bpr, f"backbone=lrgccf {THREE}"), {"rate": 0.02, "regularisation": 0.05}),
+    "LightGCN": Row(partial(bpr, ""), {"rate": 0.2, "regularisation": 0.05}),
+    "SGCN": Row(partial(bpr, "paper.layers=0", signed=True), {"rate": 0.2, "regularisation": 0.05}),
     "ALS": Row(partial(peer, peers.als)),
     "EASE": Row(partial(peer, peers.ease)),
     **recipe_rows("paper"),
@@ -170,7 +172,7 @@ class Experiments:
             return peers.tune(getattr(peers, name.lower()), self.read_fold(1)[0])
         best = ROWS[name].tuned or {}
         for option in best:
-            for factor in (TUNING_STEP, 1 / TUNING_STEP):
+            for factor in (TUNING_STEPS[option], 1 / TUNING_STEPS[option]):
                 start = best
                 while ndcg(trial := moved(best, option, factor)) > ndcg(best) + TUNING_GAIN:
                     best = trial

@@ -117,9 +117,8 @@ def test_a_diverging_training_is_an_error():
 
 
 @pytest.mark.parametrize("backbone", ["lightgcn", "lrgccf", "ngcf"])
-def test_no_backbone_blows_up_where_a_few_items_have_most_of_the_likes(backbone):
-    random = np.random.default_rng(0)
-    items = (500 * random.random(20_000) ** 4).astype(int)
-    ratings = ratings_of([(user % 1_000, item, 5) for user, item in enumerate(items)])
-    fitted = train(ratings, paper(f"backbone={backbone}", "paper.epochs=4"), progress=False)
-    assert np.abs(fitted.user_vectors @ fitted.item_vectors.T).max() < 20
+def test_no_backbone_blows_up_on_a_pair_that_is_cut_off_from_a_large_graph(backbone):
+    rows = [(user, item, 5) for user in range(50_000) for item in (user % 7, 7 + user % 3)]
+    ratings = ratings_of([*rows, ("hermit", "rarity", 5)])
+    fitted = train(ratings, paper(f"backbone={backbone}", "paper.epochs=1"), progress=False)
+    assert np.abs(fitted.item_vectors).max() < 100

@@ -1,5 +1,7 @@
 """GNN_θ1: the three backbones that turn a table h(0) and a graph into embeddings Z^p."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
@@ -12,6 +14,7 @@ from siren_model.training.layers import linear, xavier
 class GNN(nn.Module):
     self_loops = False  # whether the adjacency that `forward` takes must have them
     size = 0.2  # of h(0)'s entries and steps under the fast optimiser, against the default GNN's
+    largest_start = math.inf
 
     def __init__(self, nodes: int, dimension: int, layers: int) -> None:
         super().__init__()
@@ -63,7 +66,9 @@ class LRGCCF(ConcatenatingGNN):
 class NGCF(ConcatenatingGNN):
     """h(l) = LeakyReLU((Â + I) h W1(l) + (Â h ⊙ h) W2(l)), where h is h(l-1)."""
 
-    size = 0.1  # each layer squares large entries
+    # Each layer squares large entries.
+    size = 0.1
+    largest_start = 0.5
 
     def __init__(self, nodes: int, dimension: int, layers: int) -> None:
         super().__init__(nodes, dimension, layers)

@@ -53,7 +53,8 @@ class SiReN(nn.Module):
         left, right = _singular_vectors(block, min(dimension, *block.csr.shape))
         # Unit vectors thin out as the graph grows, and the loss needs entries of a steady size.
         start = torch.cat([left, right]) * SPECTRAL_SCALE * self.gnn.size * math.sqrt(nodes)
-        self.gnn.h0.data[:, : start.shape[1]] = start
+        largest = self.gnn.largest_start
+        self.gnn.h0.data[:, : start.shape[1]] = start.clamp(-largest, largest)
 
     def forward(self) -> Tensor:
         """Z: [nodes, width] float32, the users and then the items."""

@@ -29,9 +29,9 @@ class NegativeSampler:
     who rated nearly everything costs no more than any other.
     """
 
-    def __init__(self, ratings: Ratings) -> None:
+    def __init__(self, ratings: Ratings, power: float = 0.75) -> None:
         degrees = np.bincount(ratings.items, minlength=len(ratings.item_ids))
-        lengths = np.rint(1024 * degrees**0.75).astype(np.int64)  # whole, so that sums are exact
+        lengths = np.rint(1024 * degrees**power).astype(np.int64)  # whole, so that sums are exact
         self.item_ends = lengths.cumsum()
         self.cut_before = np.concatenate([[0], lengths[ratings.items].cumsum()])
         # The users' shortened lines lie end to end too, so that one search serves them all.
