@@ -9,7 +9,7 @@ import torch
 
 from siren_model import metrics
 from siren_model.arrays import Floats, Ints
-from siren_model.encoder import Dials, Encoder
+from siren_model.encoder import Dials, Encoder, aversion
 from siren_model.ratings import Ratings
 from siren_model.training.live_filter import Filter
 from siren_model.training.live_model import POPULARITY, log_likes
@@ -20,9 +20,9 @@ PROBES = 256  # the likeliest items, whose best score stands for a user's best
 USERS_PER_BATCH = 64
 SHORTLIST = 40
 DEPTH = 15  # of the nDCG that picks a blend; a deeper one is steadier
-# Push and reach, from firm to gentle. Even the last makes a dislike steer, whatever that costs.
-STEERING = ((3.2, 4.0), (2.6, 1.5), (2.2, 0.45))
-STEERING_COST = 0.025  # the share of nDCG that being firmer may cost
+# Push and reach. Even the first makes a dislike steer, whatever that costs.
+GENTLE, USUAL, FIRM = (2.2, 0.45), (2.6, 1.5), (3.2, 4.0)
+USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that they may cost
 MEMORIES = (0.15, 0.3)
 
 
@@ -33,8 +33,8 @@ class Blend(NamedTuple):
     filtered: float = 0.5
     popularity: float = POPULARITY  # of log(likes + 1)
     recency: float = 0.0  # of log(trending / likes)
-    push: float = STEERING[-1][0]
-    reach: float = STEERING[-1][1]
+    push: float = GENTLE[0]
+    reach: float = GENTLE[1]
     memory: float = 0.0
 
     @classmethod
@@ -111,7 +111,7 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
     exam, future = split.exam, split.future
     assert exam is not None
     names = ["filtered", "popularity"] + ["learned", "recency"] * exam.by_time
-    blend = _search(parts, exam, start, names)
+    blend = _search(parts, exam, _steered(parts, exam, start), names)
     ndcg = parts.score(blend, exam)
     if exam.by_time:
         for memory in MEMORIES:
@@ -119,14 +119,29 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
             if not beats(other, ndcg):
                 break
             blend, ndcg = blend._replace(memory=memory), other
-    for push, reach in STEERING[:-1] if parts.hears_dislikes else ():
-        other = parts.score(firmer := blend._replace(push=push, reach=reach), exam)
-        if other.mean() >= (1 - STEERING_COST) * ndcg.mean():
-            blend, ndcg = firmer, other
-            break
     if future is not None and not exam.by_time:
         blend = _search(parts, future, blend, ["recency"], doubt=3)
     return blend, ndcg
+
+
+def _steered(parts: Parts, exam: Exam, start: Blend) -> Blend:
+    """Firm only where held-out dislikes clearly leave the lists, since it costs accuracy."""
+
+    def outcome(steering: tuple[float, float]) -> tuple[Blend, float, Floats]:
+        blend = start._replace(push=steering[0], reach=steering[1])
+        lists = exam.lists(*parts.vectors(blend, exam.users))
+        values = metrics.held_out_values(exam.held, exam.users, lists)
+        return blend, exam.ndcg(lists).mean(), np.nansum(aversion(values, exam.held.scale), axis=1)
+
+    if not parts.hears_dislikes:
+        return start
+    gentle, gentle_ndcg, _ = outcome(GENTLE)
+    usual, usual_ndcg, usual_dislikes = outcome(USUAL)
+    if usual_ndcg < (1 - USUAL_COST) * gentle_ndcg:
+        return gentle
+    firm, firm_ndcg, firm_dislikes = outcome(FIRM)
+    pays = beats(usual_dislikes, firm_dislikes, doubt=3)
+    return firm if pays and firm_ndcg >= (1 - FIRM_COST) * usual_ndcg else usual
 
 
 def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 2.0) -> Blend:
