@@ -125,7 +125,9 @@ ROWS = {
     "BPRMF": Row(partial(bpr, "paper.layers=0"), {"rate": 0.02, "regularisation": 0.05}),
     "NeuMF": Row(neumf, {"rate": 0.005, "regularisation": 3e-6}),
     "NGCF": Row(partial(bpr, f"backbone=ngcf {THREE}"), {"rate": 0.02, "regularisation": 0.05}),
-    "LR-GCCF": Row(partial(bpr, f"backbone=lrgccf {THREE}"), {"rate": 0.02, "regularisation": 0.05}),
+    "LR-GCCF": Row(
+        partial(bpr, f"backbone=lrgccf {THREE}"), {"rate": 0.02, "regularisation": 0.05}
+    ),
     "LightGCN": Row(partial(bpr, ""), {"rate": 0.2, "regularisation": 0.05}),
     "SGCN": Row(partial(bpr, "paper.layers=0", signed=True), {"rate": 0.2, "regularisation": 0.05}),
     "ALS": Row(partial(peer, peers.als)),

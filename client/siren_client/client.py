@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Unpack
 
-from siren_client.transport import Awaiting, Blocking, Call, operation
+from siren_client.transport import Awaiting, Blocking, Call, listed, operation
 from siren_client.types import (
     Details,
     Id,
@@ -48,15 +48,15 @@ class Operations:
     @operation
     def recommend(self, user_id: Id, **options: Unpack[ListOptions]) -> Call[ItemList]:
         path = ("users", user_id, "recommendations")
-        if options.get("exclude") or options.get("category"):  # these may outgrow a URL
-            return Call("POST", path, options)
-        return Call("GET", path, query=options)
+        if options.keys() <= {"k", "diversity", "explain", "titles"}:  # lists may outgrow a URL
+            return Call("GET", path, query=options)
+        return Call("POST", path, options)
 
     @operation
     def recommend_many(
         self, user_ids: Iterable[Id], **options: Unpack[ListOptions]
     ) -> Call[list[ItemList]]:
-        body = {"user_ids": list(user_ids), **options}
+        body = {"user_ids": listed(user_ids), **options}
         return Call("POST", ("recommendations", "batch"), body, member="lists")
 
     @operation
@@ -70,7 +70,7 @@ class Operations:
     def rank(
         self, user_id: Id, item_ids: Iterable[Id], **options: Unpack[ListOptions]
     ) -> Call[ItemList]:
-        return Call("POST", ("users", user_id, "rank"), {"item_ids": list(item_ids), **options})
+        return Call("POST", ("users", user_id, "rank"), {"item_ids": listed(item_ids), **options})
 
     @operation
     def trending(self, **options: Unpack[ListOptions]) -> Call[ItemList]:
@@ -102,16 +102,19 @@ class Operations:
         return Call("GET", ("items", item_id))
 
     @operation
-    def get_items(self, first: Id, *more: Id) -> Call[list[Item]]:
-        return Call("GET", ("items",), query={"id": [first, *more]}, member="items")
+    def get_items(self, item_ids: Iterable[Id]) -> Call[list[Item]]:
+        ids = listed(item_ids)
+        if not ids:  # without any, the route lists the catalogue
+            raise ValueError("give at least one id")
+        return Call("GET", ("items",), query={"id": ids}, member="items")
 
     @operation
     def list_items(self, *, search: str = "", after: str = "", limit: int = 100) -> Call[ItemsPage]:
         return Call("GET", ("items",), query={"search": search, "after": after, "limit": limit})
 
     @operation
-    def delete_items(self, first: Id, *more: Id) -> Call[int]:
-        return Call("DELETE", ("items",), query={"id": [first, *more]}, member="deleted")
+    def delete_items(self, item_ids: Iterable[Id]) -> Call[int]:
+        return Call("DELETE", ("items",), query={"id": listed(item_ids)}, member="deleted")
 
 
 class Client(Blocking, Operations):

@@ -1,12 +1,15 @@
 """Lets each operation be written once, and called with or without `await`."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date
+from decimal import Decimal
 from functools import wraps
+from numbers import Integral, Real
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 from urllib.parse import quote
+from uuid import UUID
 
 import httpx
 
@@ -39,8 +42,8 @@ class Call(Generic[T]):
 
     def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
         # Dots too, or an id of ".." would be read as a step up the path.
-        url = "".join("/" + quote(str(part), safe="").replace(".", "%2E") for part in self.path)
-        content = None if self.body is None else json.dumps(self.body, default=datetime.isoformat)
+        url = "".join("/" + quote(_id(part), safe="").replace(".", "%2E") for part in self.path)
+        content = None if self.body is None else json.dumps(self.body, default=_plain)
         return http.build_request(self.method, url, params=self.query, content=content)
 
     def result(self, response: httpx.Response) -> T:
@@ -49,6 +52,31 @@ class Call(Generic[T]):
         answer: Any = response.json() if response.content else None
         result: T = answer[self.member] if self.member else answer
         return result
+
+
+def listed(ids: Iterable[object]) -> list[str]:
+    if isinstance(ids, str):
+        raise TypeError(f"give a list of ids, such as [{ids!r}]")
+    return list(map(_id, ids))
+
+
+def _id(value: object) -> str:
+    if not isinstance(value, str | Integral | UUID):
+        raise TypeError(f"an id is text or a whole number, not {value!r}")
+    return str(value)
+
+
+def _plain(value: object) -> object:
+    """What the json module cannot write by itself, such as NumPy's numbers."""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Integral | UUID):
+        return int(value) if isinstance(value, Integral) else str(value)
+    if isinstance(value, Real | Decimal):
+        return float(value)
+    if isinstance(value, Iterable):
+        return list(value)
+    raise TypeError(f"{value!r} cannot be sent as JSON")
 
 
 def _http_options(url: str, key: str | None, options: dict[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from siren_model.ratings import Ratings
 from siren_model.scale import infer_scale
 from siren_model.settings import Settings
 
+T = TypeVar("T")
 Id = str | int
 Scored = list[tuple[str, float]]
 
@@ -46,7 +48,7 @@ class Recommender:
         self, ratings: Mapping[Id, float], k: int = 20, *, exclude: Iterable[Id] = ()
     ) -> Scored:
         """For someone who gave these ratings, by item id."""
-        values = np.array(list(ratings.values()), np.float64)
+        values = _numbers({"rating": list(ratings.values())}, "rating")
         _check_values(values, self.model.scale.low, self.model.scale.high)
         history = self.model.history(list(map(str, ratings)), values, values * np.nan)
         (query,) = self.model.queries([""], [history])
@@ -62,7 +64,7 @@ class Recommender:
         self.model.save(Path(folder))
 
     def _rows(self, item_ids: Iterable[Id]) -> Ints:
-        rows = self.model.item_ids.rows(list(map(str, item_ids)))
+        rows = self.model.item_ids.rows(list(map(str, _many(item_ids))))
         return rows[rows >= 0]
 
     def _list(self, index: str, query: Floats | None, k: int, *blocked: Ints) -> Scored:
@@ -97,7 +99,7 @@ def fit(
     item_ids, items = _coded(frame, item)
     values = _numbers(frame, rating) if rating else np.ones(len(users))
     timestamp = timestamp or ("timestamp" if "timestamp" in frame else None)
-    times = _numbers(frame, timestamp) if timestamp else np.full(len(users), np.nan)
+    times = _seconds(frame, timestamp) if timestamp else np.full(len(users), np.nan)
     if not len(users) == len(items) == len(values) == len(times) > 0:
         raise InputError("the columns must have the same length, and at least one row")
     if (times > 1e11).any():
@@ -112,7 +114,7 @@ def fit(
         times=times,
         scale=infer_scale(Counter(values.tolist()), scale, like_above),
     )
-    settings = Settings().with_options([f"recipe={recipe}", *options])
+    settings = Settings().with_options([f"recipe={recipe}", *_many(options)])
     return Recommender(fit_ratings(ratings, settings, progress=progress))
 
 
@@ -140,12 +142,33 @@ def _coded(frame: Any, name: str) -> tuple[list[str], Ints]:
 def _numbers(frame: Any, name: str) -> Floats:
     column = _column(frame, name)
     try:
-        if str(getattr(column, "dtype", "")).lower().startswith("date"):
-            moments = np.asarray(column, "datetime64[us]")
-            column = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         return np.asarray(column, np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"column {name!r} cannot be read as numbers: {error}") from None
+        raise InputError(f"{name!r} cannot be read as numbers: {error}") from None
+
+
+def _seconds(frame: Any, name: str) -> Floats:
+    column = _column(frame, name)
+    if str(getattr(column, "dtype", "")).lower().startswith("date"):
+        moments = np.asarray(column, "datetime64[us]")
+        seconds: Floats = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        return seconds
+    if np.asarray(column).dtype.kind in "OU":
+        frame = {name: list(map(_since_1970, column))}
+    return _numbers(frame, name)
+
+
+def _since_1970(value: object) -> object:
+    """For a datetime or its ISO text, which is UTC unless it has a zone. Others are left alone."""
+    try:
+        moment = datetime.fromisoformat(str(value)) if "-" in str(value) else None
+    except ValueError:
+        return value
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else value
+
+
+def _many(values: Iterable[T]) -> Iterable[T | str]:
+    return [values] if isinstance(values, str) else values
 
 
 def _check_values(values: Floats, low: float, high: float) -> None:

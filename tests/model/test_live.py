@@ -148,3 +148,13 @@ def test_any_few_ratings_give_a_model_that_lists_all_that_is_left(ratings):
     for user, listing in enumerate(listings):
         rated = {ratings.item_ids[item] for item in ratings.history(user).items}
         assert set(listing.item_ids) == set(ratings.item_ids) - rated
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ten_users_are_enough_to_put_their_own_camp_first(seed):
+    random = np.random.default_rng(seed)
+    pairs = [(user, item) for user in range(10) for item in random.choice(20, 10, replace=False)]
+    ratings = ratings_of([(user, item, 1 if (user + item) % 2 else 5) for user, item in pairs])
+    model = Model.from_fitted(train(ratings, Settings(), progress=False), ratings, Settings())
+    assert model.validation is None
+    assert own_camp_share(model, ratings) > 0.9

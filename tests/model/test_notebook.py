@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import siren_model
+from siren_model import notebook
 from siren_model.errors import BundleError, InputError
 from support.camps import camp_ratings, share_of
 
@@ -34,6 +36,7 @@ def test_a_fitted_frame_recommends_and_survives_saving(fitted):
     assert siren_model.load(folder).recommend("b-1", 10) == best
     assert names(recommender.recommend_for(rated, 10)) == names(best)
     assert recommender.recommend("b-1", 9, exclude=names(best)[:1]) == best[1:]
+    assert recommender.recommend("b-1", 9, exclude=names(best)[0]) == best[1:]
     assert share_of("a", names(recommender.similar_items("a1", 5))) == 1
     assert len(recommender.recommend("stranger", 1000)) == len(recommender.model.item_ids)
 
@@ -69,3 +72,11 @@ def test_a_bundle_is_never_overwritten_and_a_newer_format_is_refused(fitted, tmp
 def test_a_bad_frame_is_refused_with_its_cause(changes, cause):
     with pytest.raises(InputError, match=cause):
         siren_model.fit({"user_id": ["a", "b"], "item_id": [1, 2], "rating": [5, 1]} | changes)
+
+
+def test_times_may_be_iso_text_as_an_export_has_them(monkeypatch):
+    monkeypatch.setattr(notebook, "fit_ratings", lambda ratings, *_, **__: ratings)
+    monkeypatch.setattr(notebook, "Recommender", lambda ratings: ratings)
+    times = ["1970-01-01T00:01:00Z", "1970-01-01T01:00:00+01:00", "1970-01-02", None]
+    frame = pd.DataFrame({"user_id": "a", "item_id": list("wxyz"), "rating": 5, "timestamp": times})
+    np.testing.assert_equal(siren_model.fit(frame).times, [60, 0, 86_400, np.nan])

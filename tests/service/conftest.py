@@ -35,5 +35,5 @@ def site(shared_site):
         shared_site.one.erase_user(user["user_id"])
     listed = {item["item_id"] for item in shared_site.one.list_items(limit=10_000)["items"]}
     if added := listed - ALL_ITEMS:
-        shared_site.one.delete_items(*added)
+        shared_site.one.delete_items(added)
     shared_site.one.put_items({"item_id": item_id} for item_id in ALL_ITEMS)

@@ -131,7 +131,7 @@ def test_an_unavailable_item_is_gone_from_every_list_and_after_a_rollback(site, 
 
 def test_a_deleted_item_stays_out_of_lists_when_rated_again(site):
     top = ids(site.two.recommend("a-3"))[0]
-    site.one.delete_items(top)
+    site.one.delete_items([top])
     rate(site, [top], 5)
     assert top not in ids(site.two.recommend("a-3", k=100))
 

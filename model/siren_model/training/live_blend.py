@@ -43,6 +43,9 @@ class Blend(NamedTuple):
         likes_per_user = np.count_nonzero(ratings.liked) / len(ratings.user_ids)
         return cls(filtered=min(0.07 * math.sqrt(likes_per_user), 0.75), recency=0.5 * by_time)
 
+    def steered(self, steering: tuple[float, float]) -> "Blend":
+        return self._replace(push=steering[0], reach=steering[1])
+
 
 CHOICES = {
     "filtered": (0.0, 0.06, 0.12, 0.2, 0.35, 0.5, 0.75, 1.0),
@@ -125,23 +128,23 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
 
 
 def _steered(parts: Parts, exam: Exam, start: Blend) -> Blend:
-    """Firm only where held-out dislikes clearly leave the lists, since it costs accuracy."""
+    """Firm only where held-out ratings show a clear gain, since it mostly costs accuracy."""
 
-    def outcome(steering: tuple[float, float]) -> tuple[Blend, float, Floats]:
-        blend = start._replace(push=steering[0], reach=steering[1])
+    def outcome(steering: tuple[float, float]) -> tuple[Blend, Floats, Floats]:
+        blend = start.steered(steering)
         lists = exam.lists(*parts.vectors(blend, exam.users))
         values = metrics.held_out_values(exam.held, exam.users, lists)
-        return blend, exam.ndcg(lists).mean(), np.nansum(aversion(values, exam.held.scale), axis=1)
+        return blend, exam.ndcg(lists), np.nansum(aversion(values, exam.held.scale), axis=1)
 
     if not parts.hears_dislikes:
         return start
     gentle, gentle_ndcg, _ = outcome(GENTLE)
     usual, usual_ndcg, usual_dislikes = outcome(USUAL)
-    if usual_ndcg < (1 - USUAL_COST) * gentle_ndcg:
+    if usual_ndcg.mean() < (1 - USUAL_COST) * gentle_ndcg.mean():
         return gentle
     firm, firm_ndcg, firm_dislikes = outcome(FIRM)
-    pays = beats(usual_dislikes, firm_dislikes, doubt=3)
-    return firm if pays and firm_ndcg >= (1 - FIRM_COST) * usual_ndcg else usual
+    pays = beats(usual_dislikes, firm_dislikes, doubt=3) or beats(firm_ndcg, usual_ndcg, doubt=2)
+    return firm if pays and firm_ndcg.mean() >= (1 - FIRM_COST) * usual_ndcg.mean() else usual
 
 
 def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 2.0) -> Blend:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from siren_service import limits
 from siren_service.api.context import Context, Paging, PathId, Search, as_json
 from siren_service.api.ratings import Stored
-from siren_service.errors import NotFound
+from siren_service.errors import FieldError, NotFound
 from siren_service.serving.options import NO_NUL, Id, Name
 from siren_service.store import catalogue
 
@@ -30,6 +30,10 @@ class Details(BaseModel):
 
 class Item(Details):
     item_id: Id = Field(examples=["0042"])
+
+
+class NewDetails(Details):
+    item_id: Id | None = Field(default=None, description="If given, the path's.", examples=[None])
 
 
 class ItemsQuery(Paging):
@@ -85,8 +89,10 @@ async def get_item(item_id: PathId, services: Context) -> Response:
 
 
 @router.put("/items/{item_id:id}", response_model=Item)
-async def put_item(item_id: PathId, details: Details, services: Context) -> Response:
+async def put_item(item_id: PathId, details: NewDetails, services: Context) -> Response:
     """Create the item, or replace all its details."""
+    if details.item_id not in (None, item_id):
+        raise FieldError("item_id", "it differs from the id in the path")
     item = details.of(item_id)
     await services.worker.database.write(catalogue.put_items, [item])
     return as_json(item._asdict())

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from siren_service import limits
@@ -12,9 +12,18 @@ from siren_service.api.ratings import ItemRating
 from siren_service.errors import FieldError
 from siren_service.serving import people
 from siren_service.serving.intake import outside
-from siren_service.serving.options import Id, K, ListOptions
+from siren_service.serving.options import Id, K, ListOptions, refuse_misspelt
 
-router = APIRouter(tags=["lists"])
+
+async def _check_query(request: Request) -> None:
+    """An option that was silently dropped would give a wrong list."""
+    refuse_misspelt(request.query_params)
+    for name in ListOptions.model_fields if request.method == "POST" else ():
+        if name in request.query_params:
+            raise FieldError(name, "a POST takes its options in the body")
+
+
+router = APIRouter(tags=["lists"], dependencies=[Depends(_check_query)])
 InQuery = Annotated[ListOptions, Query()]
 
 

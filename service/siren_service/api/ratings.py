@@ -1,5 +1,6 @@
 """Routes that write, read and erase ratings."""
 
+import re
 import time
 from datetime import UTC, datetime
 from typing import Annotated
@@ -36,6 +37,13 @@ class ItemRating(BaseModel):
         "Left out, it is the database's time.",
         examples=[None],
     )
+
+    @field_validator("timestamp", mode="before")
+    @classmethod
+    def _compact_date(cls, given: object) -> object:
+        """Pydantic would take "20210314" for a time in 1970."""
+        is_compact = isinstance(given, str) and re.fullmatch(r"\d{8}(T.*)?", given)
+        return datetime.fromisoformat(str(given)) if is_compact else given
 
     @field_validator("timestamp")
     @classmethod

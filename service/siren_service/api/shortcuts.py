@@ -13,7 +13,7 @@ from starlette.types import Scope, Send
 
 from siren_service.api import ratings
 from siren_service.api.context import PATH_ID, Services, decode_id
-from siren_service.serving.options import ListOptions, Name
+from siren_service.serving.options import ListOptions, Name, refuse_misspelt
 
 CACHED_QUERY_BYTES = 200
 
@@ -52,6 +52,7 @@ def _options(query: bytes) -> ListOptions:
             given.setdefault(name, []).append(value)
         else:
             given[name] = value
+    refuse_misspelt(given)
     return ListOptions.model_validate(given)
 
 

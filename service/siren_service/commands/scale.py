@@ -38,7 +38,8 @@ def _run(args: argparse.Namespace) -> None:
             if outside := sum(n for r, n in counts.items() if not scale.low <= r <= scale.high):
                 raise InputError(
                     f"the stored ratings run from {min(counts):g} to {max(counts):g}, so that "
-                    f"scale would leave out {outside:,} of them"
+                    f"scale would leave out {outside:,} of them. Find those in `siren export`, "
+                    "and post them again or delete them"
                 )
             with database.write() as connection:
                 store_scale(connection, scale)

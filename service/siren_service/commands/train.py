@@ -1,7 +1,9 @@
 import argparse
 import signal
+from collections.abc import Callable
 
 from siren_model.errors import SirenError
+from siren_model.scale import Scale
 from siren_service.commands import Commands
 
 
@@ -18,7 +20,23 @@ def add_parsers(commands: Commands) -> None:
     parser.set_defaults(run=train)
 
 
-def train(args: argparse.Namespace) -> None:
+def train(args: argparse.Namespace) -> int:
+    if args.trigger == "command":
+        _train(args, print)
+        return 0
+    # The scheduler or the API started this, and their logs are JSON.
+    from siren_service.logs import log, start_logging
+
+    start_logging()
+    try:
+        _train(args, log.info)
+    except (SirenError, OSError) as error:
+        log.error("%s", error)
+        return 1
+    return 0
+
+
+def _train(args: argparse.Namespace, say: Callable[[str], None]) -> None:
     from siren_model import fitting
     from siren_service.retrain.job import Retrain
     from siren_service.settings import load_settings
@@ -45,25 +63,26 @@ def train(args: argparse.Namespace) -> None:
         remedy = f". To serve it anyway: siren models activate {run.version}" * run.has_bundle
         raise SirenError(f"the new model was refused, because {run.reason}{remedy}")
     if run.summary is None:
-        print(f"Skipped: {run.reason}. Use --force to train anyway.")
+        say(f"Skipped: {run.reason}. Use --force to train anyway.")
         if rank == 0:
             fitting.dismiss_other_ranks()
         return
     learnt = "{ratings:,} ratings by {users:,} users of {items:,} items"
     learnt += ", starting from the last model" if run.summary["lineage"] else ""
-    print(
+    say(
         f"Trained {run.version} in {run.seconds:.1f} s on {learnt.format(**run.summary['counts'])}."
     )
+    say(f"Scale: {Scale(**run.summary['scale'])}.")
     if validation := run.summary["validation"]:
-        print(
+        say(
             "Held-out nDCG@10 is {ndcg:.4f}; trending's is {trending_ndcg:.4f}.".format(
                 **validation
             )
         )
     if run.outcome == "held":
-        print(f"Not served, because {run.reason}: siren models activate {run.version}")
+        say(f"Not served, because {run.reason}: siren models activate {run.version}")
     else:
-        print("It is now the active model.")
+        say("It is now the active model.")
 
 
 def _stop(*_: object) -> None:

@@ -93,7 +93,13 @@ class Retrain:
         self, version: str, ratings: Ratings, active: Model | None, parent: Parent | None
     ) -> dict[str, Any]:
         bundles = Bundles(self.settings)
-        fitted = train_in_child(ratings, self.training, parent=parent, lead=self.lead)
+        fitted = train_in_child(
+            ratings,
+            self.training,
+            parent=parent,
+            lead=self.lead,
+            progress=self.trigger == "command",
+        )
         try:
             candidate = Model.from_fitted(fitted, ratings, self.training)
         except BundleError as error:

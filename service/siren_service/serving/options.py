@@ -1,12 +1,15 @@
 """What a caller may ask of any list of items."""
 
 import hashlib
+from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from siren_service import limits
+from siren_service.errors import FieldError
 
 NO_NUL = r"^[^\x00]*$"  # Postgres text cannot hold one
 
@@ -46,3 +49,14 @@ class ListOptions(BaseModel):
     def digest(self) -> bytes:
         asked = (self.k, self.exclude, self.category, self.diversity, self.explain, self.titles)
         return hashlib.blake2b(repr(asked).encode(), digest_size=16).digest()
+
+
+_OPTIONS = frozenset(ListOptions.model_fields)
+_MEANT = {name: name for name in _OPTIONS} | {"limit": "k", "offset": "exclude", "page": "exclude"}
+
+
+def refuse_misspelt(names: Iterable[str]) -> None:
+    """Of a query. Other unknown names, such as a cache buster's, do no harm and are passed over."""
+    for name in sorted(set(names) - _OPTIONS)[:20]:
+        for near in get_close_matches(name[:40].lower().partition("[")[0], _MEANT, 1, cutoff=0.75):
+            raise FieldError(name[:40], f"there is no such option: use {_MEANT[near]}")
