@@ -157,4 +157,5 @@ def test_ten_users_are_enough_to_put_their_own_camp_first(seed):
     ratings = ratings_of([(user, item, 1 if (user + item) % 2 else 5) for user, item in pairs])
     model = Model.from_fitted(train(ratings, Settings(), progress=False), ratings, Settings())
     assert model.validation is None
-    assert own_camp_share(model, ratings) > 0.9
+    firsts = [each.item_ids[0] for each in recommend_users(model, ratings, ratings.user_ids, 1)]
+    assert [int(item) % 2 for item in firsts] == [int(user) % 2 for user in ratings.user_ids]

@@ -17,7 +17,7 @@ from siren_model.settings import Settings
 from siren_model.training import ranks
 from siren_model.training.graph import SparseMatrix
 from siren_model.training.live_batches import Batches, steps_for
-from siren_model.training.live_blend import FIRM, Blend, Parts, choose_blend, priors_of
+from siren_model.training.live_blend import UNVALIDATED, Blend, Parts, choose_blend, priors_of
 from siren_model.training.live_filter import Filter, fit_filter
 from siren_model.training.live_model import LiveSiReN
 from siren_model.training.live_optimiser import RowOptimiser, pace_for
@@ -63,10 +63,10 @@ class _Training:
         start[:, : spectrum.shape[1]] += START_LENGTH * spectrum[:, : live.dimension]
         del spectrum
         self._begin(start, self.pace)
-        blend = Blend.untuned(ratings, by_time=bool(split.exam and split.exam.by_time))
-        validation = None
+        blend, validation = UNVALIDATED, None
         epochs = self._paced(min(live.epochs, UNCHECKED_EPOCHS))
         if exam := split.exam:
+            blend = Blend.untuned(ratings, by_time=exam.by_time)
             best, best_epoch, curve = self._learn_until_stale(
                 exam, blend, graph_filter, split.trend
             )
@@ -79,8 +79,6 @@ class _Training:
                 self._begin(start, self.pace)
             self.optimiser.restart_average()
             graph_filter, _ = self._filter(ratings, near=graph_filter)
-        else:  # too little to learn what a dislike means here, so it is taken at its word
-            blend = blend.steered(FIRM)
         list(self._learn(ratings, epochs, "Finishing"))
         return self._fitted(graph_filter, blend, split.trend, validation)
 

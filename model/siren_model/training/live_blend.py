@@ -43,10 +43,9 @@ class Blend(NamedTuple):
         likes_per_user = np.count_nonzero(ratings.liked) / len(ratings.user_ids)
         return cls(filtered=min(0.07 * math.sqrt(likes_per_user), 0.75), recency=0.5 * by_time)
 
-    def steered(self, steering: tuple[float, float]) -> "Blend":
-        return self._replace(push=steering[0], reach=steering[1])
 
-
+# Too few ratings to validate on: learned vectors overfit, and a dislike is taken at its word.
+UNVALIDATED = Blend(learned=0.25, filtered=1.0, push=FIRM[0], reach=FIRM[1])
 CHOICES = {
     "filtered": (0.0, 0.06, 0.12, 0.2, 0.35, 0.5, 0.75, 1.0),
     "popularity": (0.0, 0.15, 0.3, POPULARITY, 0.6, 0.8, 1.0),
@@ -131,7 +130,7 @@ def _steered(parts: Parts, exam: Exam, start: Blend) -> Blend:
     """Firm only where held-out ratings show a clear gain, since it mostly costs accuracy."""
 
     def outcome(steering: tuple[float, float]) -> tuple[Blend, Floats, Floats]:
-        blend = start.steered(steering)
+        blend = start._replace(push=steering[0], reach=steering[1])
         lists = exam.lists(*parts.vectors(blend, exam.users))
         values = metrics.held_out_values(exam.held, exam.users, lists)
         return blend, exam.ndcg(lists), np.nansum(aversion(values, exam.held.scale), axis=1)
