@@ -14,6 +14,7 @@ EXACT_UP_TO = 30_000  # rows; a scan of these takes about half a millisecond
 TARGET_RECALL = 0.985
 RECALL_DEPTH = 20
 PROBE_QUERIES = 300
+FEWEST_PROBES = 4
 NARROW_SHARE = 0.01  # with fewer rows allowed, scoring just those is quicker than searching
 CHUNK = 65_536
 SHARED_SCAN_FROM = 4  # queries
@@ -86,8 +87,13 @@ class Index:
 
     def recall(self, queries: Floats) -> float:
         """The share of exact search's best rows that this index finds, for a sample of queries."""
-        queries = _sample(queries, PROBE_QUERIES)
-        return self._recall(queries, self._exact_thresholds(queries))
+        queries, everything = _sample(queries, PROBE_QUERIES), np.ones(len(self.vectors), bool)
+        best, found = self._exact_best(queries)[0], 0
+        for query, lowest in zip(queries, best.min(axis=1), strict=True):
+            # Judged by score rather than by row, so that ties count as found.
+            scores = self.search(query, RECALL_DEPTH, everything)[1]
+            found += int(np.count_nonzero(scores >= lowest - 1e-5 * (1 + abs(lowest))))
+        return found / best.size
 
     def prepared(self, vectors: Floats) -> Floats:
         if self.cosine_width:
@@ -116,34 +122,25 @@ class Index:
         best = (-scores).argsort(kind="stable")[:k]
         return rows[best], scores[best]
 
-    def _exact_thresholds(self, queries: Floats) -> Floats:
-        """[queries]: the lowest score among each one's exact best rows."""
-        queries, depth = self.prepared(queries), min(RECALL_DEPTH, len(self.vectors))
-        best = np.empty((len(queries), 0), np.float32)
+    def _exact_best(self, queries: Floats) -> tuple[Floats, Ints]:
+        """Each query's best scores and their rows: two of [queries, depth]."""
+        depth = min(RECALL_DEPTH, len(self.vectors))
+        queries, best = self.prepared(queries), faiss.ResultHeap(len(queries), depth, keep_max=True)
         for start in range(0, len(self.vectors), CHUNK):
-            scores = queries @ self._stored(slice(start, start + CHUNK)).T
-            best = np.partition(np.hstack([best, scores]), -depth)[:, -depth:]
-        thresholds: Floats = best.min(axis=1)
-        return thresholds
-
-    def _recall(self, queries: Floats, thresholds: Floats) -> float:
-        """Judged by true score rather than by row, so that ties count as found."""
-        everything = np.ones(len(self.vectors), bool)
-        found = 0
-        for query, threshold in zip(queries, thresholds, strict=True):
-            scores = self.score(query, self.search(query, RECALL_DEPTH, everything)[0])
-            found += int(np.count_nonzero(scores >= threshold - 1e-5 * (1 + abs(threshold))))
-        return found / (len(queries) * min(RECALL_DEPTH, len(self.vectors)))
+            chunk = self._stored(slice(start, start + CHUNK))
+            scores, rows = faiss.knn(queries, chunk, depth, faiss.METRIC_INNER_PRODUCT)
+            best.add_result(scores, rows + start)
+        best.finalize()
+        return best.D, best.I
 
     def _calibrated(self, queries: Floats) -> Self:
-        queries = _sample(queries, PROBE_QUERIES)
-        thresholds = self._exact_thresholds(queries)
-        index = replace(self, probes=4)
-        while index.probes < self.searcher.nlist:
-            if index._recall(queries, thresholds) >= TARGET_RECALL:
-                break
-            index = replace(index, probes=math.ceil(index.probes * 1.4))
-        return index
+        """Probe as many lists as it takes to reach those that hold the exact best rows."""
+        queries, lists = _sample(queries, PROBE_QUERIES), self.searcher.quantizer
+        rows = self._exact_best(queries)[1]
+        homes = lists.assign(self._stored(rows.ravel()), 1).reshape(rows.shape)
+        turns = lists.search(self.prepared(queries), lists.ntotal)[1].argsort(axis=1)
+        needed = np.quantile(np.take_along_axis(turns, homes, axis=1) + 1, TARGET_RECALL)
+        return replace(self, probes=max(math.ceil(needed), FEWEST_PROBES))
 
 
 def _sample(vectors: Floats, size: int = 80_000) -> Floats:
