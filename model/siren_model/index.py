@@ -1,7 +1,7 @@
 """FAISS inner-product search over the rows that a mask allows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,11 +9,12 @@ import faiss
 import numpy as np
 
 from siren_model.arrays import Floats, Ints, Mask
+from siren_model.inverted_lists import inverted_lists, sample, turns
 
 EXACT_UP_TO = 30_000  # rows; a scan of these takes about half a millisecond
-TARGET_RECALL = 0.985
+TARGET_RECALL = 0.982
 RECALL_DEPTH = 20
-PROBE_QUERIES = 300
+PROBE_QUERIES = 500
 FEWEST_PROBES = 4
 NARROW_SHARE = 0.01  # with fewer rows allowed, scoring just those is quicker than searching
 CHUNK = 65_536
@@ -34,13 +35,19 @@ class Index:
         cls, vectors: Floats, queries: Floats, cosine_width: int = 0, trust: Floats | None = None
     ) -> Self:
         """Exact when small. Otherwise the least effort that reaches the target on `queries`."""
-        rows, width = len(vectors), cosine_width or vectors.shape[1]
-        index = cls(vectors, faiss.IndexFlatIP(width), cosine_width, trust=trust)
-        if rows > EXACT_UP_TO:
-            index = replace(index, searcher=_inverted_lists(index.prepared(_sample(vectors)), rows))
-        for start in range(0, rows, CHUNK):
-            index.searcher.add(index._stored(slice(start, start + CHUNK)))
-        return index._calibrated(queries) if rows > EXACT_UP_TO else index
+        searcher = faiss.IndexFlatIP(cosine_width or vectors.shape[1])
+        index = cls(vectors, searcher, cosine_width, trust=trust)
+        if len(vectors) <= EXACT_UP_TO:
+            searcher.add(index._stored(slice(None)))
+            return index
+        rows = index._stored(sample(np.arange(len(vectors))))
+        chunks = (chunk for _, chunk in index._chunks())
+        lists, homes = inverted_lists(chunks, rows, index.prepared(sample(queries)))
+        # Probe as many lists as it takes to reach those that hold the exact best rows.
+        queries = index.prepared(sample(queries, PROBE_QUERIES))
+        needed = np.take_along_axis(turns(lists, queries), homes[index._exact_best(queries)[1]], 1)
+        probes = max(math.ceil(np.quantile(needed, TARGET_RECALL)), FEWEST_PROBES)
+        return replace(index, searcher=lists, probes=probes)
 
     def scans(self, queries: Sequence[Floats | None]) -> Sequence[Floats | None]:
         """For `search`: each query's rough score of every row, where one pass for all pays.
@@ -74,7 +81,7 @@ class Index:
             return self._best_of(query, np.flatnonzero(allowed), k)
         # A filter, or a longer list, reaches further from the query than the calibration did.
         probes = math.ceil(self.probes * math.sqrt(max(k / RECALL_DEPTH, 1)) / share - 0.1)
-        for effort in (min(probes, self.searcher.nlist), self.searcher.nlist):
+        for effort in (probes, len(allowed)):  # FAISS stops at the number of lists
             parameters = faiss.SearchParametersIVF()
             parameters.nprobe = effort
             candidates = self._ask_faiss(query, 2 * k + 10, allowed, parameters)
@@ -87,7 +94,7 @@ class Index:
 
     def recall(self, queries: Floats) -> float:
         """The share of exact search's best rows that this index finds, for a sample of queries."""
-        queries, everything = _sample(queries, PROBE_QUERIES), np.ones(len(self.vectors), bool)
+        queries, everything = sample(queries, PROBE_QUERIES), np.ones(len(self.vectors), bool)
         best, found = self._exact_best(queries)[0], 0
         for query, lowest in zip(queries, best.min(axis=1), strict=True):
             # Judged by score rather than by row, so that ties count as found.
@@ -104,6 +111,10 @@ class Index:
     def _stored(self, rows: Ints | slice) -> Floats:
         vectors = self.prepared(self.vectors[rows])
         return vectors if self.trust is None else vectors * self.trust[rows, None]
+
+    def _chunks(self) -> Iterator[tuple[int, Floats]]:
+        for start in range(0, len(self.vectors), CHUNK):
+            yield start, self._stored(slice(start, start + CHUNK))
 
     def _ask_faiss(self, query: Floats, k: int, allowed: Mask, how: Any) -> Ints:
         bits = np.packbits(allowed, bitorder="little")
@@ -126,35 +137,8 @@ class Index:
         """Each query's best scores and their rows: two of [queries, depth]."""
         depth = min(RECALL_DEPTH, len(self.vectors))
         queries, best = self.prepared(queries), faiss.ResultHeap(len(queries), depth, keep_max=True)
-        for start in range(0, len(self.vectors), CHUNK):
-            chunk = self._stored(slice(start, start + CHUNK))
+        for start, chunk in self._chunks():
             scores, rows = faiss.knn(queries, chunk, depth, faiss.METRIC_INNER_PRODUCT)
             best.add_result(scores, rows + start)
         best.finalize()
         return best.D, best.I
-
-    def _calibrated(self, queries: Floats) -> Self:
-        """Probe as many lists as it takes to reach those that hold the exact best rows."""
-        queries, lists = _sample(queries, PROBE_QUERIES), self.searcher.quantizer
-        rows = self._exact_best(queries)[1]
-        homes = lists.assign(self._stored(rows.ravel()), 1).reshape(rows.shape)
-        turns = lists.search(self.prepared(queries), lists.ntotal)[1].argsort(axis=1)
-        needed = np.quantile(np.take_along_axis(turns, homes, axis=1) + 1, TARGET_RECALL)
-        return replace(self, probes=max(math.ceil(needed), FEWEST_PROBES))
-
-
-def _sample(vectors: Floats, size: int = 80_000) -> Floats:
-    if len(vectors) <= size:
-        return vectors
-    return vectors[np.sort(np.random.default_rng(0).choice(len(vectors), size, replace=False))]
-
-
-def _inverted_lists(sample: Floats, rows: int) -> Any:
-    """IVF with 8-bit codes, which keeps its recall on skewed norms where HNSW does not."""
-    lists = min(2 * math.isqrt(rows), len(sample) // 40)
-    searcher: Any = faiss.index_factory(
-        sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT
-    )
-    searcher.cp.niter = 8
-    searcher.train(sample)
-    return searcher

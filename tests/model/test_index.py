@@ -1,3 +1,4 @@
+import faiss
 import numpy as np
 import pytest
 from hypothesis import given
@@ -35,7 +36,7 @@ def large(request):
 
 def test_a_large_index_keeps_its_recall_on_new_queries_for_a_fraction_of_the_work(large):
     index, queries = large
-    assert 0 < index.probes < index.searcher.nlist / 4
+    assert 0 < index.probes < faiss.extract_index_ivf(index.searcher).nlist / 4
     assert index.recall(queries) >= 0.97
 
 
