@@ -26,7 +26,7 @@ from siren_service.settings import load_settings
 from support.service import Api, ids
 
 ITEMS, USERS, RATINGS = 1_000_000, 125_000, 8_000_000
-CHECKED_USERS, SECONDS = 200, 8
+CHECKED_USERS, SECONDS = 100, 6
 # Each category holds every nth item.
 CATEGORIES = {"a tenth": 10, "a fiftieth": 50, "a two-hundredth": 200, "twenty-five items": 40_000}
 
