@@ -7,6 +7,8 @@ import pytest
 
 from siren_client import ApiError
 from siren_service.api import lists as routes
+from siren_service.serving import offline
+from siren_service.settings import load_settings
 from support.camps import ALL_ITEMS, ITEMS, ODD_IDS, share_of
 from support.servers import wait_until
 from support.service import ids, retrain, siren
@@ -230,7 +232,7 @@ def test_candidates_are_ranked_in_the_order_of_the_users_list(site):
     assert ids(site.two.rank("a-7", given)) == [whole[2], whole[9], whole[30], "new-fresh"]
 
 
-def test_many_users_and_the_command_line_give_the_apis_lists(site):
+def test_many_users_and_the_command_line_give_the_apis_lists(site, monkeypatch):
     users = [user["user_id"] for user in site.http.get("/users").json()["users"]]
     together = site.two.recommend_many(users, k=5)
     assert together == [site.one.recommend(user, k=5) for user in users]
@@ -240,6 +242,10 @@ def test_many_users_and_the_command_line_give_the_apis_lists(site):
         for r in csv.DictReader(io.StringIO(written))
     ]
     assert rows == [(a["user_id"], i["item_id"], i["score"]) for a in together for i in a["items"]]
+    monkeypatch.setattr(offline, "USERS_PER_PROCESS", 1)
+    monkeypatch.setattr(offline, "USERS_PER_QUERY", 10)
+    with offline.recommendation_rows(load_settings(**site.settings), None, 5) as from_processes:
+        assert list(from_processes) == rows
 
 
 def test_an_erased_user_is_gone_from_every_answer_and_after_a_rollback(site, swap):

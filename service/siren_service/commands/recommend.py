@@ -16,6 +16,9 @@ def add_parsers(commands: Commands) -> None:
 
 
 def recommend(args: argparse.Namespace) -> None:
+    from siren_service.retrain.child import use_one_thread
+
+    use_one_thread()
     from siren_service.files.writing import write_csv
     from siren_service.serving.offline import recommendation_rows
     from siren_service.settings import load_settings

@@ -17,12 +17,11 @@ def add_parsers(commands: Commands) -> None:
 
 
 def serve(args: argparse.Namespace) -> None:
-    from siren_service.retrain.child import set_for_workers
+    from siren_service.retrain.child import set_for_workers, use_one_thread
 
     gc.disable()  # until the imports are done
     with tempfile.TemporaryDirectory(prefix="siren-metrics-") as metrics:
-        # Before NumPy loads: a worker's products are too small for threads to pay.
-        set_for_workers(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+        use_one_thread()
         set_for_workers(PROMETHEUS_MULTIPROC_DIR=metrics)
         _run(args)
 

@@ -15,12 +15,13 @@ NO_CATEGORY = "(no genres listed)"  # MovieLens
 SPACES = " \t\r\n\xa0"
 # Written behind an apostrophe: what a spreadsheet would run (a plain -5 is only a number), what
 # the reader would trim, and such text behind apostrophes of its own. Both `re` and RE2 read this.
-NEEDS_GUARD = f"^'*(?:[=+@{SPACES}]|-[0-9]*[^0-9])|[{SPACES}]$"
-_needs_guard = re.compile(NEEDS_GUARD).search
+_BAD_START = f"^'*(?:[=+@{SPACES}]|-[0-9]*[^0-9])"
+NEEDS_GUARD = f"{_BAD_START}|[{SPACES}]$"
+_starts_badly, _BAD_ENDS = re.compile(_BAD_START).match, tuple(SPACES)  # quicker than a search
 
 
 def guard(text: str) -> str:
-    return "'" + text if _needs_guard(text) else text
+    return "'" + text if _starts_badly(text) or text.endswith(_BAD_ENDS) else text
 
 
 def join_categories(names: Sequence[str]) -> str:

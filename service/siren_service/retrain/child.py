@@ -13,6 +13,11 @@ def set_for_workers(**variables: str) -> None:
     os.environ[_FOR_WORKERS] = " ".join([os.environ.get(_FOR_WORKERS, ""), *variables])
 
 
+def use_one_thread() -> None:
+    """Call before NumPy loads. A list's products are too small for threads to pay."""
+    set_for_workers(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
 def start_training(trigger: str, *options: str) -> subprocess.Popen[bytes]:
     withheld = os.environ.get(_FOR_WORKERS, "").split()
     return subprocess.Popen(
