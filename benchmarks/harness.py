@@ -178,8 +178,8 @@ def latencies_at(port, rate, seconds, path_of):
 
 def fresh_path(users):
     """For `latencies_at`: lists that no cache holds."""
-    run = time.time()
-    return lambda n: f"/users/{users[n * 7919 % len(users)]}/recommendations?k=20&exclude={run}-{n}"
+    path = "/users/{}/recommendations?k=20&exclude={}"
+    return lambda n: path.format(users[n * 7919 % len(users)], time.time_ns())
 
 
 def megabytes(process, kind="rss"):

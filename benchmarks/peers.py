@@ -4,6 +4,8 @@ Both see likes only. A peer is a function from a user-by-item matrix and its set
 `scores(users) -> [users, items]` function.
 """
 
+import sys
+
 import numpy as np
 import torch
 from implicit.cpu.als import AlternatingLeastSquares
@@ -78,10 +80,11 @@ def top_items(scores, ratings, users, k):
     return lists
 
 
-def tune(peer, ratings, k=10, split=None):
+def tune(peer, ratings, k=10, split=None, start=None):
     """The peer's best settings, moving a rung or two at a time while validation improves.
 
     `split` is the known and the held-out ratings, on the same codes; by default a random tenth.
+    `start` has the settings to start from.
     """
     tenth = splitting.at_random(ratings, 0.1, seed=1)
     known, held = split or (ratings.select(~tenth), ratings.select(tenth))
@@ -97,13 +100,16 @@ def tune(peer, ratings, k=10, split=None):
             lists = top_items(peer(likes, **settings(rungs)), known, users, k)
             hits = metrics.held_out_values(held, users, lists) > held.scale.like_above
             tried[rungs] = metrics.ndcg(hits, relevant[users]).mean()
+            print(f"{settings(rungs)}: {tried[rungs]:.4f}", file=sys.stderr)
         return tried[rungs]
 
     sizes = np.array([len(values) for values, _ in ladders.values()])
     moves = np.eye(len(sizes), dtype=int)
     if peer is als:  # confidence and regularisation offset each other, so they also move together
         moves = np.vstack([moves, [1, 1, 0]])
-    best, before = tuple(start for _, start in ladders.values()), None
+    best, before = tuple(rung for _, rung in ladders.values()), None
+    if start:
+        best = tuple(values.index(start[name]) for name, (values, _) in ladders.items())
     while best != before:
         before = best
         for move in (*moves, *-moves):

@@ -25,6 +25,8 @@ from siren_service.settings import load_settings
 from support.servers import accepts, free_port, wait_until
 from support.service import Api
 
+ROUNDS = 3
+
 
 def textbook_rates(version, *load):
     port = free_port()
@@ -66,14 +68,16 @@ def main():
             load = (users, items, args.seconds)
             version = api.http.get("/health/ready").json()["model_version"]
             peak_rate(api.url, "repeated", users, items, 3)  # fills the caches
-            rates = {name: peak_rate(api.url, name, *load) for name in ("repeated", "fresh")}
-            fresh = fresh_path(users)
+            rates, fresh = {}, fresh_path(users)
             paths = {"repeated": lambda n: fresh(n).partition("&")[0], "fresh": fresh}
             for name, path in paths.items():
-                peak_rate(api.url, name, users, items, 2)
-                latencies = latencies_at(api.port, rates[name] / 2, args.seconds, path)
-                p50, p99 = np.percentile(latencies, [50, 99])
-                print(f"{name} lists at half the peak: p50 {p50:.1f} ms, p99 {p99:.1f} ms")
+                peaks, p99s = [], []
+                for _ in range(ROUNDS):
+                    peaks.append(peak_rate(api.url, name, *load))
+                    latencies = latencies_at(api.port, peaks[-1] / 2, args.seconds, path)
+                    p99s.append(np.percentile(latencies, 99))
+                rates[name] = statistics.median(peaks)
+                print(f"{name} lists at half the peak: p99 of {np.round(sorted(p99s), 1)} ms")
             memory = megabytes(api.process)
             maps = Path(f"/proc/{api.process.pid}/maps").read_text()
             print(f"ready in {ready:.2f} s; {memory:.0f} MB after load; torch: {'torch' in maps}")

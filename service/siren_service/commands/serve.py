@@ -27,8 +27,10 @@ def serve(args: argparse.Namespace) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
+    import multiprocessing
     import signal
     import sys
+    from concurrent.futures import ProcessPoolExecutor
 
     import uvicorn
 
@@ -36,7 +38,7 @@ def _run(args: argparse.Namespace) -> None:
     from siren_service.keys import KeyRing, is_loopback
     from siren_service.logs import log, start_logging
     from siren_service.settings import load_settings
-    from siren_service.store.database import open_database
+    from siren_service.store.database import prepare_database
 
     settings = load_settings(host=args.host, port=args.port, workers=args.workers)
     if not KeyRing(settings).digests["api"] and not is_loopback(settings.host):
@@ -44,8 +46,9 @@ def _run(args: argparse.Namespace) -> None:
             f"with no API key, only this machine may be served, and {settings.host!r} is open to "
             "others: set SIREN_API_KEY, or run `siren keys init`"
         )
-    with open_database(settings):
-        pass
+    # In a child, which takes the memory of Alembic and of the blocking driver with it.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        child.submit(prepare_database, settings).result()
     start_logging()
     log.info("starting on http://%s:%d", settings.host, settings.port)
     # Uvicorn raises the signal again once requests have finished; this lets clean-up run.

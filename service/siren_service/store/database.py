@@ -130,6 +130,11 @@ def open_database(settings: ServiceSettings) -> Iterator[Database]:
         database.engine.dispose()
 
 
+def prepare_database(settings: ServiceSettings) -> None:
+    with open_database(settings):
+        pass
+
+
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = ON")
