@@ -7,6 +7,8 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +22,17 @@ from harness import (
     parser_for,
     peak_rate,
     sample_ids,
+    show,
 )
 from siren_service.settings import load_settings
 from support.servers import accepts, free_port, wait_until
 from support.service import Api
 
-ROUNDS = 3
+ROUNDS = 5  # the services take turns, so that a slow spell of the machine falls on both
 
 
-def textbook_rates(version, *load):
+@contextmanager
+def textbook_url(version):
     port = free_port()
     environment = os.environ | {
         "TEXTBOOK_BUNDLE": str(load_settings().home / "models" / version),
@@ -40,8 +44,7 @@ def textbook_rates(version, *load):
     ) as server:
         try:
             wait_until(lambda: accepts(port))
-            url = f"http://127.0.0.1:{port}"
-            return [peak_rate(url, request, *load) for request in ("repeated", "constant", "post")]
+            yield f"http://127.0.0.1:{port}"
         finally:
             server.terminate()
 
@@ -56,41 +59,47 @@ def batch_milliseconds(api, users, items):
     return statistics.median(times).total_seconds() * 1000
 
 
+@contextmanager
+def timed_api():
+    api, started = Api(api_key=KEY), time.perf_counter()
+    with api:
+        yield api, time.perf_counter() - started
+
+
+def spread(values):
+    return f"{np.median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
+
+
 def main():
     parser = parser_for(__doc__)
-    parser.add_argument("--seconds", type=int, default=5, help="for each measurement")
+    parser.add_argument("--seconds", type=int, default=2, help="for each measurement")
     args = parser.parse_args()
-    with filled_store(args):
-        api, started = Api(api_key=KEY), time.perf_counter()
-        with api:
-            ready = time.perf_counter() - started
-            users, items = sample_ids(api)
-            load = (users, items, args.seconds)
-            version = api.http.get("/health/ready").json()["model_version"]
-            peak_rate(api.url, "repeated", users, items, 3)  # fills the caches
-            rates, fresh = {}, fresh_path(users)
-            paths = {"repeated": lambda n: fresh(n).partition("&")[0], "fresh": fresh}
-            for name, path in paths.items():
-                peaks, p99s = [], []
-                for _ in range(ROUNDS):
-                    peaks.append(peak_rate(api.url, name, *load))
-                    latencies = latencies_at(api.port, peaks[-1] / 2, args.seconds, path)
-                    p99s.append(np.percentile(latencies, 99))
-                rates[name] = statistics.median(peaks)
-                print(f"{name} lists at half the peak: p99 of {np.round(sorted(p99s), 1)} ms")
-            memory = megabytes(api.process)
-            maps = Path(f"/proc/{api.process.pid}/maps").read_text()
-            print(f"ready in {ready:.2f} s; {memory:.0f} MB after load; torch: {'torch' in maps}")
-        with Api(api_key=KEY, cache_mb=0) as api:
-            rates["fresh, with ratings read every time"] = peak_rate(api.url, "fresh", *load)
-        textbook, constant, textbook_posts = textbook_rates(version, *load)
-        with Api(api_key=KEY) as api:
-            posts = peak_rate(api.url, "post", *load)
-            print(f"a batch of 1,000 ratings: {batch_milliseconds(api, users, items):.1f} ms")
-    for name, rate in {"textbook": textbook, **rates, "constant route": constant}.items():
-        print(f"{name:40} {rate:7.0f} requests/s {rate / textbook:5.1f} x")
-    for name, rate in (("textbook POST", textbook_posts), ("POST /ratings", posts)):
-        print(f"{name:40} {rate:7.0f} requests/s {rate / textbook_posts:5.1f} x")
+    rates, p99s = defaultdict(list), defaultdict(list)
+    with filled_store(args), timed_api() as (api, ready), Api(api_key=KEY, cache_mb=0) as uncached:
+        users, items = sample_ids(api)
+        load, fresh = (users, items, args.seconds), fresh_path(users)
+        paths = {"repeated": lambda n: fresh(n).partition("&")[0], "fresh": fresh}
+        with textbook_url(api.http.get("/health/ready").json()["model_version"]) as textbook:
+            for _ in range(ROUNDS):
+                rates["textbook"].append(peak_rate(textbook, "repeated", *load))
+                peak_rate(api.url, "repeated", *load)  # fills the caches
+                for name, path in paths.items():
+                    rates[name].append(peak := peak_rate(api.url, name, *load))
+                    latencies = latencies_at(api.port, peak / 2, args.seconds, path)
+                    p99s[name].append(np.percentile(latencies, 99))
+                rates["fresh, ratings read too"].append(peak_rate(uncached.url, "fresh", *load))
+                rates["constant route"].append(peak_rate(textbook, "constant", *load))
+            memory, maps = megabytes(api.process), Path(f"/proc/{api.process.pid}/maps").read_text()
+            for _ in range(ROUNDS):
+                rates["textbook POST"].append(peak_rate(textbook, "post", *load))
+                rates["POST /ratings"].append(peak_rate(api.url, "post", *load))
+        show("A batch of 1,000 ratings", f"{batch_milliseconds(api, users, items):.1f} ms")
+    show(f"Ready in {ready:.2f} s", f"{memory:.0f} MB after load", f"torch: {'torch' in maps}")
+    for name, each in rates.items():
+        ratios = np.divide(each, rates["textbook POST" if "POST" in name else "textbook"])
+        show(name, f"{np.median(each):,.0f}/s", spread(ratios) + " times")
+    for name, each in p99s.items():
+        show(f"p99 at half the peak, {name}", spread(each) + " ms")
 
 
 if __name__ == "__main__":

@@ -25,8 +25,7 @@ Request = tuple[str, ListOptions]
 class Answers:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        # With two lanes, one batch is computed while the next waits for the database.
-        self._requests = Batcher(self._for_waiting_users, lanes=2)
+        self._requests = Batcher(self._for_waiting_users)
 
     def for_user(self, user_id: str, options: ListOptions) -> asyncio.Future[bytes]:
         return self._requests.submit((user_id, options))

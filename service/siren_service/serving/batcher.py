@@ -16,19 +16,18 @@ class Batcher(Generic[Job, Result]):
         self,
         work: Callable[[list[Job]], Awaitable[Sequence[Result | Exception]]],
         *,
-        lanes: int = 1,
         capacity: int = 64,
     ) -> None:
-        self._work, self._lanes, self._capacity = work, lanes, capacity
+        self._work, self._capacity = work, capacity
         self._waiting: list[tuple[Job, asyncio.Future[Result], int]] = []
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: asyncio.Task[None] | None = None
 
     def submit(self, job: Job, size: int = 1) -> asyncio.Future[Result]:
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Result] = loop.create_future()
         self._waiting.append((job, future, size))
-        if len(self._running) < self._lanes:
-            self._running.add(loop.create_task(self._drain(), context=Context()))
+        if self._running is None:
+            self._running = loop.create_task(self._drain(), context=Context())
         return future
 
     async def _drain(self) -> None:
@@ -47,7 +46,7 @@ class Batcher(Generic[Job, Result]):
                     else:
                         future.set_result(result)
         finally:
-            self._running.discard(asyncio.current_task())
+            self._running = None
 
     def _take(self) -> tuple[list[Job], list[asyncio.Future[Result]]]:
         jobs, futures, room = [], [], self._capacity
