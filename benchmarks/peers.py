@@ -60,7 +60,7 @@ def _ridge_inverse(gram, regularisation):
 # Each setting's ladder of values, and the rung where the search starts.
 LADDERS = {
     als: {
-        "regularisation": ((1, 3, 10, 20, 30, 60, 100, 200, 400), 4),
+        "regularisation": ((1, 3, 10, 20, 30, 60, 100, 200, 400, 800), 4),
         "alpha": ((1, 2, 3, 5, 10, 20, 40), 2),
         "factors": ((16, 32, 64, 128, 256), 2),
     },
@@ -80,7 +80,7 @@ def top_items(scores, ratings, users, k):
     return lists
 
 
-def tune(peer, ratings, k=10, split=None, start=None):
+def tune(peer, ratings, k=10, split=None, start=None, most_trials=100):
     """The peer's best settings, moving a rung or two at a time while validation improves.
 
     `split` is the known and the held-out ratings, on the same codes; by default a random tenth.
@@ -96,12 +96,12 @@ def tune(peer, ratings, k=10, split=None, start=None):
         return {name: ladders[name][0][rung] for name, rung in zip(ladders, rungs, strict=True)}
 
     def ndcg(rungs):
-        if rungs not in tried:
+        if rungs not in tried and len(tried) < most_trials:
             lists = top_items(peer(likes, **settings(rungs)), known, users, k)
             hits = metrics.held_out_values(held, users, lists) > held.scale.like_above
             tried[rungs] = metrics.ndcg(hits, relevant[users]).mean()
             print(f"{settings(rungs)}: {tried[rungs]:.4f}", file=sys.stderr)
-        return tried[rungs]
+        return tried.get(rungs, 0)
 
     sizes = np.array([len(values) for values, _ in ladders.values()])
     moves = np.eye(len(sizes), dtype=int)

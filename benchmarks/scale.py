@@ -20,6 +20,8 @@ from siren_model.training.validation import hold_out
 from support.service import siren
 
 K, SCORED_USERS = 10, 10_000
+# A fit takes minutes, so the search starts from what is best at 2 million.
+LARGE_SEARCH = {"start": {"regularisation": 400, "alpha": 20, "factors": 128}, "most_trials": 8}
 STARS = Scale(1, 5, 3.5)
 
 
@@ -58,7 +60,9 @@ def compare_with_als(columns, size, future):
         scale=STARS,
     )
     split = hold_out(ratings, seed=0)  # the ratings that `siren train` validates on
-    settings, tuning = timed(peers.tune, peers.als, ratings, split=(split.known, split.exam.held))
+    search = LARGE_SEARCH if size > 5e6 else {}
+    held_out = split.known, split.exam.held
+    settings, tuning = timed(peers.tune, peers.als, ratings, split=held_out, **search)
     scores, fitting = timed(peers.als, peers.likes_of(ratings), **settings)
     trending = split.trend.of(ratings)
     rows = np.searchsorted(ratings.user_ids, future.users)
