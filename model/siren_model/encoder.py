@@ -18,6 +18,7 @@ DISLIKE_INTEREST = 0.5  # what a dislike says of a user's interests, to the filt
 QUIETEST = 1e-3  # keeps the attention's rescaling finite
 SURPRISE_WITHOUT_LIKES = 0.6  # at least, since then dislikes are all there is to go by
 SURPRISE_SOFTNESS = 0.25  # of the step from unsurprising to surprising, in reaches
+TYPICAL_RATINGS = 20
 
 
 class Dials(NamedTuple):
@@ -28,6 +29,7 @@ class Dials(NamedTuple):
     push: float  # of a surprising dislike, in multiples of its own message; 0 ignores dislikes
     reach: float  # how far below the user's best score a dislike is still half surprising
     memory: float  # a rating's weight is (1 + days before the user's newest) ^ -memory
+    restraint: float = 0.0  # see `restrained`
 
 
 class _Trace(NamedTuple):
@@ -47,6 +49,12 @@ def aversion(values: Floats, scale: Scale) -> Floats:
     middle = (scale.low + scale.high) / 2
     strength: Floats = ((middle - values) / (middle - scale.low)).clip(0, 1)
     return strength * (values <= scale.like_above)
+
+
+def restrained(counts: Ints, restraint: float) -> Floats:
+    """The factor on z, which grows with a user's ratings until it drowns popularity and recency."""
+    factors: Floats = (counts / TYPICAL_RATINGS) ** -restraint
+    return factors
 
 
 class Encoder:
@@ -106,6 +114,10 @@ class Encoder:
         liked_share = np.add.reduceat(weights**2 * liked, offsets[:-1])
         z, importance, active = self._attend(branches, liked_share)
         vectors[:, :d] = self.dials.learned * z
+        if self.dials.restraint:
+            factors = restrained(np.array(counts), self.dials.restraint)
+            vectors[:, :d] *= factors[:, None]
+            weights *= factors[owners]
         filtered = vectors[:, d:-1]
         gains = self.dials.filtered / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
         filtered *= gains[:, None]

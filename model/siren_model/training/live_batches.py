@@ -13,7 +13,8 @@ from siren_model.training.validation import rows_of
 
 FEWEST_STEPS = 12  # in an epoch
 MOST_USERS = 1024  # in a step
-CANDIDATES = 4096  # a larger catalogue is sampled
+# A larger catalogue is sampled. Too thin a sample lets rare items score too high.
+CANDIDATES, MOST_CANDIDATES, CANDIDATE_SHARE = 4096, 16_384, 1 / 16
 HIDDEN_SHARES = (0.05, 0.5)  # each user's is drawn anew, so short histories are familiar
 # Where items have about this few likes, a dislike's evidence of interest is worth predicting too.
 LIKES_PER_ITEM = 2
@@ -44,7 +45,8 @@ class Batches:
         self.users = everyone if users is None else users
         self.steps = math.ceil(steps_for(len(everyone)) * len(self.users) / len(everyone)) or 1
         degrees = np.bincount(ratings.items, minlength=len(ratings.item_ids))
-        self.chances = _chances((degrees + 1.0) ** 0.75, CANDIDATES)
+        count = min(max(int(CANDIDATE_SHARE * len(degrees)), CANDIDATES), MOST_CANDIDATES)
+        self.chances = _chances((degrees + 1.0) ** 0.75, count)
         self.dislike_weight = min(0.5, LIKES_PER_ITEM * len(degrees) / ratings.liked.sum())
         self.places = np.zeros(len(degrees), np.int32)
 

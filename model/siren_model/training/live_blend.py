@@ -9,7 +9,7 @@ import torch
 
 from siren_model import metrics
 from siren_model.arrays import Floats, Ints
-from siren_model.encoder import Dials, Encoder, aversion
+from siren_model.encoder import Dials, Encoder, aversion, restrained
 from siren_model.ratings import Ratings
 from siren_model.training.live_filter import Filter
 from siren_model.training.live_model import POPULARITY, log_likes
@@ -36,6 +36,7 @@ class Blend(NamedTuple):
     push: float = GENTLE[0]
     reach: float = GENTLE[1]
     memory: float = 0.0
+    restraint: float = 0.0
 
     @classmethod
     def untuned(cls, ratings: Ratings, *, by_time: bool) -> "Blend":
@@ -50,7 +51,8 @@ CHOICES = {
     "filtered": (0.0, 0.06, 0.12, 0.2, 0.35, 0.5, 0.75, 1.0),
     "popularity": (0.0, 0.15, 0.3, POPULARITY, 0.6, 0.8, 1.0),
     "learned": (0.1, 0.25, 0.5, 1.0),
-    "recency": (0.0, 0.25, 0.5, 0.75, 1.0),
+    "recency": (0.0, 0.25, 0.5, 0.75, 1.0, 1.5),
+    "restraint": (0.0, 0.1, 0.2, 0.3, 0.4),
 }
 
 
@@ -77,6 +79,7 @@ class Parts:
             blend.push * self.hears_dislikes,
             blend.reach * (blend.learned + blend.filtered),  # it is a difference of scores
             blend.memory,
+            blend.restraint,
         )
         return self.dense | {
             "filter": self.filter.inputs,
@@ -112,7 +115,7 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
     """The blend, and its nDCG for each of the exam's users."""
     exam, future = split.exam, split.future
     assert exam is not None
-    names = ["filtered", "popularity"] + ["learned", "recency"] * exam.by_time
+    names = ["restraint", "recency", "learned"] * exam.by_time + ["filtered", "popularity"]
     blend = _search(parts, exam, _steered(parts, exam, start), names)
     ndcg = parts.score(blend, exam)
     if exam.by_time:
@@ -148,11 +151,13 @@ def _steered(parts: Parts, exam: Exam, start: Blend) -> Blend:
 
 def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 2.0) -> Blend:
     """Try every mix of the named weights, re-ranking a shortlist for each user."""
-    terms, hits = _shortlist(parts, exam, start)
+    terms, hits = _shortlist(parts, exam, start._replace(restraint=0.0))
+    counts = np.diff(parts.ratings.offsets)[exam.users].clip(1)
 
     def ndcg(blend: Blend) -> Floats:
-        scores = torch.tensor([*blend[:4], 1.0]) @ terms.flatten(1)
-        top = scores.view(hits.shape).topk(min(DEPTH, hits.shape[1])).indices
+        learned = torch.tensor(blend.learned * restrained(counts, blend.restraint)).float()
+        scores = (torch.tensor([*blend[1:4], 1.0]) @ terms[1:].flatten(1)).view(hits.shape)
+        top = scores.addcmul_(learned[:, None], terms[0]).topk(min(DEPTH, hits.shape[1])).indices
         return metrics.ndcg(hits.gather(1, top).numpy(), exam.relevant)
 
     best, highest = start, ndcg(start).mean()

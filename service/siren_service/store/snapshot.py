@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
+from siren_model.arrays import Floats
 from siren_model.errors import NotEnoughRatings
 from siren_model.ratings import Ratings
 from siren_service.settings import ServiceSettings
-from siren_service.store.sql import MICROSECONDS, execute, gathered
+from siren_service.store.sql import MICROSECONDS, execute, gathered, is_postgres
 from siren_service.store.state import read_state
 
 RATINGS_PER_QUERY = 200_000
@@ -30,20 +31,13 @@ def read_snapshot(connection: Connection, settings: ServiceSettings) -> Snapshot
     item_codes: dict[str, int] = defaultdict(count().__next__)
     parts = []
     for page in np.split(keys, np.flatnonzero(np.diff(pages)) + 1) if users else ():
-        row = execute(
-            connection,
-            """SELECT {gather}(user_key), {gather}(item_id), {gather}(rating), {gather}(rated_at)
-               FROM ratings WHERE user_key BETWEEN :first AND :last""",
-            first=int(page[0]),
-            last=int(page[-1]),
-        ).one()
-        user_keys, item_ids, values, times = map(gathered, row)
+        item_ids, (user_keys, values, times) = _read_page(connection, int(page[0]), int(page[-1]))
         parts.append(
             (
-                np.searchsorted(keys, user_keys).astype(np.int32),
+                np.searchsorted(keys, user_keys.astype(np.int64)).astype(np.int32),
                 np.fromiter(map(item_codes.__getitem__, item_ids), np.int32, len(item_ids)),
-                np.array(values, np.float64),
-                np.array(times, np.float64) / MICROSECONDS,
+                values.astype(np.float64),
+                times / MICROSECONDS,
             )
         )
     if not item_codes:
@@ -64,3 +58,21 @@ def read_snapshot(connection: Connection, settings: ServiceSettings) -> Snapshot
     )
     key_of = {user_id: key for key, user_id, _ in users}
     return Snapshot(ratings, [str(key_of[user_id]) for user_id in ratings.user_ids])
+
+
+def _read_page(connection: Connection, first: int, last: int) -> tuple[list[str], Floats]:
+    """These users' ratings: item ids, and [3, ratings] of user key, rating and time."""
+    numbers = "{gather}(user_key), {gather}(rating), {gather}(rated_at)"
+    if is_postgres(connection):  # as bytes, which spares making a Python object of each
+        numbers = """coalesce(string_agg(float8send(user_key) || float8send(rating)
+                     || float8send(coalesce(CAST(rated_at AS float8), 'NaN')), ''), '')"""
+    item_ids, *columns = execute(
+        connection,
+        f"""SELECT {{gather}}(item_id), {numbers}
+            FROM ratings WHERE user_key BETWEEN :first AND :last""",
+        first=first,
+        last=last,
+    ).one()
+    if is_postgres(connection):
+        return gathered(item_ids), np.frombuffer(columns[0], ">f8").reshape(-1, 3).T
+    return gathered(item_ids), np.array(list(map(gathered, columns)), np.float64)
