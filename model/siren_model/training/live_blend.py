@@ -42,7 +42,8 @@ class Blend(NamedTuple):
     def untuned(cls, ratings: Ratings, *, by_time: bool) -> "Blend":
         """The filter is worth more the longer the histories are."""
         likes_per_user = np.count_nonzero(ratings.liked) / len(ratings.user_ids)
-        return cls(filtered=min(0.07 * math.sqrt(likes_per_user), 0.75), recency=0.5 * by_time)
+        filtered = min(0.07 * math.sqrt(likes_per_user), 0.75)
+        return cls(filtered=filtered, recency=0.5 * by_time, restraint=0.2 * by_time)
 
 
 # Too few ratings to validate on: learned vectors overfit, and a dislike is taken at its word.
