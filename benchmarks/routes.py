@@ -11,7 +11,7 @@ from harness import ADMIN_KEY, KEY, filled_store, parser_for, sample_ids, show
 from support.service import Api
 
 HEAVY, HEAVY_RATINGS = "benchmark-heavy", 10_000
-REPEATS, SECONDS_EACH = 60, 1.5
+REPEATS, SECONDS_EACH = 30, 0.5
 
 
 def requests(users, items):

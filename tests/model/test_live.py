@@ -103,11 +103,13 @@ def test_the_loss_and_its_gradients_are_those_of_a_plain_softmax():
 def test_contributions_and_the_bias_add_up_to_the_score_alone_or_in_a_batch(model, given):
     values = np.array(list(given.values()), float)
     history = model.history(list(map(str, given)), values, values * DAY)
-    (alone,) = model.encoder.encode([history])
-    shares = model.encoder.contributions(history, np.arange(60))
+    dials = model.encoder.dials._replace(memory=0.15, restraint=0.2)
+    encoder = Encoder(model.weights | {"dials": np.array(dials)}, model.item_vectors, STARS)
+    (alone,) = encoder.encode([history])
+    shares = encoder.contributions(history, np.arange(60))
     total = shares.sum(axis=1) + model.item_vectors[:, -1]
     np.testing.assert_allclose(total, model.item_vectors @ alone, atol=1e-3)
-    np.testing.assert_allclose(model.encoder.encode([CAMPS.history(0), history])[1], alone, 1e-6)
+    np.testing.assert_allclose(encoder.encode([CAMPS.history(0), history])[1], alone, 1e-6)
 
 
 def test_likes_raise_a_camp_and_dislikes_alone_lower_it(model):
