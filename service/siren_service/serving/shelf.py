@@ -1,6 +1,8 @@
 """One model version, with all that a worker keeps in terms of its item positions."""
 
+import weakref
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +55,9 @@ class Shelf:
         self.profiles: LRUCache[str, Profile] = LRUCache(cache_bytes, _size)
         self._database = database
         self._caught_up_to = (0, 0)  # serial and revision
-        self._catching_up: Batcher[None, None] = Batcher(self._read_edits, capacity=2**30)
+        # A cycle would keep a replaced model in memory until a full collection, which is rare.
+        read_edits = partial(Shelf._read_edits, weakref.proxy(self))
+        self._catching_up: Batcher[None, None] = Batcher(read_edits, capacity=2**30)
         # Items with the same availability and categories are of one kind.
         self._kinds: dict[tuple[bool, str], int] = {(True, "[]"): 0}
         self._kinds_by_category: dict[str, list[int]] = {}
