@@ -6,7 +6,8 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 
 WORKDIR /src
 COPY constraints.txt ./
-RUN pip install --constraint constraints.txt --index-url "$TORCH_INDEX" torch
+# That index may lack the pinned versions of what torch needs, so the next install adds those.
+RUN pip install --no-deps --constraint constraints.txt --index-url "$TORCH_INDEX" torch
 COPY pyproject.toml README.md ./
 COPY client client
 COPY migrations migrations

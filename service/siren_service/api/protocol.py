@@ -50,7 +50,7 @@ class BoundedProtocol(HttpToolsProtocol):
         if self.cycle and self.cycle.scope is self.scope and self.scope["method"] != "HEAD":
             self.cycle.transport = cast(Transport, _OneWrite(self.transport))
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         super().data_received(data)
         if self._head_bytes is not None:
             self._head_bytes += len(data)
