@@ -22,14 +22,20 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 class ApiError(Exception):
     """The service refused a request. `detail` has a field and a message for each problem."""
 
-    def __init__(self, response: httpx.Response) -> None:
-        self.status = response.status_code
-        try:
-            self.detail = [(each["field"], each["message"]) for each in response.json()["detail"]]
-        except (ValueError, KeyError, TypeError):  # a proxy's own page
-            self.detail = [(None, response.reason_phrase)]
+    def __init__(self, status: int, detail: list[tuple[str | None, str]]) -> None:
+        super().__init__(status, detail)
+        self.status, self.detail = status, detail
+
+    def __str__(self) -> str:
         causes = (": ".join(filter(None, problem)) for problem in self.detail)
-        super().__init__(f"{self.status} {'; '.join(causes)}")
+        return f"{self.status} {'; '.join(causes)}"
+
+
+def _problems(response: httpx.Response) -> list[tuple[str | None, str]]:
+    try:
+        return [(each["field"], each["message"]) for each in response.json()["detail"]]
+    except (ValueError, KeyError, TypeError):  # a proxy's own page
+        return [(None, response.reason_phrase)]
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Call(Generic[T]):
 
     def result(self, response: httpx.Response) -> T:
         if not response.is_success:
-            raise ApiError(response)
+            raise ApiError(response.status_code, _problems(response))
         answer: Any = response.json() if response.content else None
         result: T = answer[self.member] if self.member else answer
         return result

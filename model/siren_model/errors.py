@@ -8,7 +8,9 @@ SirenError
 
 
 class SirenError(Exception):
-    pass
+    def __reduce__(self) -> tuple[object, ...]:
+        """Errors cross between processes, and a subclass may not take its message as argument."""
+        return self.__new__, (type(self), *self.args), vars(self)
 
 
 class InputError(SirenError, ValueError):
