@@ -25,9 +25,11 @@ class Trend:
     def scores(self, likes: Floats, recent_likes: Floats) -> Floats:
         """[items], from each item's likes and its Σ 2^(-age / half_life) over dated likes."""
         share = likes / max(likes.sum(), 1.0)
-        recent_share = recent_likes / max(recent_likes.sum(), 1.0)
-        blended: Floats = (1 - self.weight) * share + self.weight * recent_share
-        return blended
+        # One like is not counted, so that in a quiet spell one user cannot set the trend.
+        recent_share = (recent_likes - 1).clip(0) / max(recent_likes.sum(), 1.0)
+        blended = (1 - self.weight) * share + self.weight * recent_share
+        scores: Floats = blended / (blended.sum() or 1.0)
+        return scores
 
     def of(self, ratings: Ratings) -> Floats:
         """[items]: the scores of these ratings."""
