@@ -15,6 +15,14 @@ SPELLINGS = {
     "2021-03-14 18:00:00": EVENING,
     "2021-03-14T23:30:00+05:30": EVENING,
     "2021-03-14 19:00:00 +0100": EVENING,
+    "2021-03-14 10:00:00 PST": EVENING,
+    "2021-03-14 20:00 CEST": EVENING,
+    "14 Mar 2021 2:00 PM edt": EVENING,
+    "2021-03-14 18:00:00 UTC": EVENING,
+    "2021-03-14 19:00:00 Europe/Paris": EVENING,
+    "20210314180000": EVENING,
+    "202103": DAY - 13 * 86_400,
+    "2021": DAY - 72 * 86_400,
     "2021/03/14": DAY,
     "20210314": DAY,
     "14/03/2021 18:00": EVENING,
@@ -56,3 +64,16 @@ def test_dates_that_could_go_either_way_name_the_option_that_settles_them(read):
 def test_an_impossible_or_future_time_is_a_bad_row(read, time):
     with pytest.raises(InputError, match="line 3: the time"):
         read(table("2021-03-14", time))
+
+
+@pytest.mark.parametrize("zone", ["BST", "IST", "cst", "ART"])
+def test_a_zone_with_several_meanings_is_a_bad_row(read, zone):
+    with pytest.raises(InputError, match=f"line 2: the time zone {zone.upper()}"):
+        read(table(f"2021-03-14 18:00:00 {zone}"))
+
+
+@pytest.mark.parametrize("names", ["Date,Time", "rated_at,time", "date,timestamp"])
+@pytest.mark.parametrize("day", ["2021-03-14", "14/03/2021"])
+def test_a_date_and_a_clock_in_two_columns_are_one_time(read, names, day):
+    rows = f"user,item,rating,{names}\na,b,5,{day},18:00\na,b,1,{day},9:00:00\na,c,1,{day},\n"
+    assert read(rows) == [("a", "b", 5, EVENING), ("a", "c", 1, DAY)]

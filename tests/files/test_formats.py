@@ -129,6 +129,19 @@ def test_words_are_likes_and_dislikes(read):
     assert read("a,b,Like\na,c,dislike\n") == [("a", "b", 1, None), ("a", "c", 0, None)]
 
 
+@pytest.mark.parametrize("name", ["liked", "Like", "rating"])
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("true", "false"), ("t", "f")])
+@pytest.mark.parametrize("other", ["y", "2021", "note"])
+def test_a_header_may_hold_names_that_are_also_values(read, name, yes, no, other):
+    content = f"item_id,user_id,{name},{other}\nx,a,{yes},-\nx,b,{no},-\n"
+    assert read(content) == [("a", "x", 1, None), ("b", "x", 0, None)]
+
+
+def test_a_word_is_a_rating_when_the_ids_are_given_by_position(read):
+    options = ("--user-column", "2", "--item-column", "1")
+    assert read("x,a,like\nx,b,dislike\n", *options) == [("a", "x", 1, None), ("b", "x", 0, None)]
+
+
 def test_options_name_or_number_unusual_columns(read):
     options = ("--user-column", "Wer", "--item-column", "1", "--rating-column", "punkte")
     assert read("was,wer,punkte\n1,2,3\n", *options) == [("2", "1", 3, None)]
@@ -141,6 +154,14 @@ def test_quotes_are_plain_text_between_double_colons(read):
 
 REFUSALS = {
     "user,item,points\n1,2,3\n": "--rating-column 'points'",
+    "user,item,disliked\na,b,1\n": "is 'disliked' the rating",
+    "user,item,mark\na,b,4/5\n": "is 'mark' the rating",
+    "user,item,review\na,b,1 star\n": "is 'review' the rating",
+    "user,item,is_good\na,b,t\na,c,f\n": "is 'is_good' the rating",
+    "user,item,My Rating\na,b,awful\n": "is 'My Rating' the rating",
+    "user,item,event\na,b,view\na,c,view\na,d,dislike\n": "is 'event' the rating",
+    "kunde,artikel,liked\na,b,1\n": "among: kunde, artikel, liked",
+    "Kunde;Artikel\n" + "".join(f"K{n};A{n}\n" for n in range(5)): "among: Kunde, Artikel",
     "wer,was,punkte\n1,2,3\n": "--user-column and --item-column",
     "movieId,title,genres\n1,Heat,Crime\n": "--items",
     HEADER: "no ratings",

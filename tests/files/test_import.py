@@ -201,3 +201,10 @@ def test_a_comma_in_a_title_is_not_taken_for_the_separator(siren, file, stored):
 @pytest.mark.parametrize("header", ["", "user,item,rating\n"])
 def test_ratings_are_not_taken_for_a_catalogue(siren, file, header):
     assert "--title-column" in siren("import", "--items", file(header + "1,2,3\n"), fails=True)
+
+
+def test_a_json_record_changes_only_the_fields_it_has(siren, file, stored):
+    siren("import", "--items", file("id,title,tags\nA,Foo,x\nB,Bar,y\n"))
+    edits = '{"id": "A", "title": "", "tags": []}\n{"id": "B", "available": false}\n'
+    siren("import", "--items", file(edits))
+    assert stored("--items") == ["A,,,true", "B,Bar,y,false"]

@@ -49,8 +49,8 @@ def number_sql(cell: str) -> str:
 
 def yes_no_sql(cell: str, yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> str:
     word = f"lower(trim({cell}, '{SPACES}'))"
-    return f"""CASE WHEN {word} IN {YES_WORDS + yes} THEN true
-                    WHEN {word} IN {NO_WORDS + no} THEN false END"""
+    return f"""CASE WHEN {word} IN {(*YES_WORDS, "t", *yes)} THEN true
+                    WHEN {word} IN {(*NO_WORDS, "f", *no)} THEN false END"""
 
 
 def shown_sql(cell: str) -> str:

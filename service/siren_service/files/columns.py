@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from siren_model.errors import InputError
@@ -13,6 +13,11 @@ from siren_service.files.options import FileOptions
 HEAD_ROWS = 100  # the header is looked for in these
 NO_COLUMN = "none"
 _TIME = re.compile(r"\d{8}|\d+[-/.]\d+[-/.]\d")
+_CLOCK = re.compile(r"\d\d?:\d\d")
+_DIGIT = re.compile(r"\d")
+_RATING_WITH_UNIT = re.compile(r"(?i)\d[\d.,]* ?(/ ?\d+|%|(stars?|out of|of)\b.*)|[★☆⭐*]+")
+_RATING_NAME = re.compile(r"(?i)(rating|stars|score|vote|liked?|sentiment)$")
+_DISLIKES = {word for word in NO_WORDS if len(word) > 5} | {"👎"}
 
 Row = Sequence[str]
 
@@ -53,8 +58,14 @@ def named_layout(
     header: Row, body: Sequence[Row], form: Form, options: FileOptions, skipped: int = 0
 ) -> Layout:
     names = [name.strip()[:60] for name in header]
-    layout = Layout(_by_name(header, form, options), names, skipped)
-    return _checked(layout, body, form, options)
+    columns = _by_name(header, form, options)
+    if "time" in columns:
+        usual = [at for at, name in enumerate(header) if _key(name) in form.names["time"]]
+        clocks = [at for at in usual if _all_of(_column(body, at), _CLOCK.match)]
+        days = [at for at in (columns["time"], *usual) if at not in clocks]
+        if clocks and days and not any(":" in cell for cell in _column(body, days[0])):
+            columns |= {"time": days[0], "clock": clocks[0]}
+    return _checked(Layout(columns, names, skipped), body, form, options)
 
 
 def plausibility(head: Sequence[Row], form: Form, options: FileOptions) -> tuple[float, ...]:
@@ -71,19 +82,18 @@ def plausibility(head: Sequence[Row], form: Form, options: FileOptions) -> tuple
 
 def _header_row(head: Sequence[Row], form: Form, options: FileOptions) -> int | None:
     for at, row in enumerate(head):
-        if any(map(_is_value, row)):
-            if _filled(row) > 2 and _filled(row) >= _usual_width(head)[0]:
-                return None  # the data has begun
-            continue
-        columns = _by_name(row, form, options)
+        columns, has_values = _by_name(row, form, options), any(map(_is_value, row))
         complete = len(columns) > 1 and all(role in columns for role in form.required)
-        if complete and _any_named(columns, options):
+        # "liked" may be a name or a rating, so beside such a cell only the ids' names tell.
+        if complete and _any_named(form.required if has_values else columns, options):
             return at
+        if has_values and _filled(row) > 2 and _filled(row) >= _usual_width(head)[0]:
+            return None  # the data has begun
     return None
 
 
-def _any_named(columns: dict[str, int], options: FileOptions) -> bool:
-    return any(not (options.column(role) or "").isdecimal() for role in columns)
+def _any_named(roles: Iterable[str], options: FileOptions) -> bool:
+    return any(not (options.column(role) or "").isdecimal() for role in roles)
 
 
 def _by_name(header: Row, form: Form, options: FileOptions) -> dict[str, int]:
@@ -136,7 +146,7 @@ def _checked(layout: Layout, body: Sequence[Row], form: Form, options: FileOptio
         # Without this, ratings under an unusual name would all become likes.
         for at, name in enumerate(layout.names):
             unused = name and at not in layout.columns.values()
-            if unused and _mostly(_column(body, at), _is_rating):
+            if unused and _may_be_ratings(name, _column(body, at)):
                 raise InputError(
                     f"is {name!r} the rating? Give --rating-column {name!r} if so, or "
                     f"--rating-column {NO_COLUMN} if every row is a like"
@@ -146,11 +156,17 @@ def _checked(layout: Layout, body: Sequence[Row], form: Form, options: FileOptio
 
 def _looks_like_header(row: Row, body: Sequence[Row], form: Form, options: FileOptions) -> bool:
     """Words where the rows below have numbers, or a name that is known."""
-    if any(map(_is_value, row)):
+    if any(map(_is_number, row)):
         return False
-    columns = (_column(body, at) for at in range(len(row)) if row[at].strip())
-    known = _any_named(_by_name(row, form, options), options)
-    return known or any(cells and all(map(_is_value, cells)) for cells in columns)
+    columns = [_column(body, at) for at in range(len(row)) if row[at].strip()]
+    if words := [at for at, cell in enumerate(row) if _is_value(cell)]:
+        return all(_all_of(_column(body, at), _is_number) for at in words)
+    if _any_named(_by_name(row, form, options), options):
+        return True
+    has_coded_ids = len(body) >= 5 and _all_of(columns[0], _DIGIT.search)
+    return any(_all_of(cells, _is_value) for cells in columns) or (
+        has_coded_ids and not _DIGIT.search("".join(row))
+    )
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -169,13 +185,29 @@ def _mostly(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
     return sum(map(test, cells)) > len(cells) / 2
 
 
+def _all_of(cells: Sequence[str], test: Callable[[str], object]) -> bool:
+    return bool(cells) and all(map(test, cells))
+
+
+def _may_be_ratings(name: str, cells: Sequence[str]) -> bool:
+    words = {cell.lower() for cell in cells}
+    return (
+        _mostly(cells, lambda cell: _is_rating(cell) or bool(_RATING_WITH_UNIT.fullmatch(cell)))
+        or bool(_RATING_NAME.search(name) or words & _DISLIKES)
+        or words == {"t", "f"}
+    )
+
+
 def _is_rating(cell: str) -> bool:
     return _is_value(cell) and not re.match(r"\W?\d{4}", cell)
 
 
 def _is_value(cell: str) -> bool:
-    cell = cell.strip().lower()
-    return cell in YES_WORDS + NO_WORDS or bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?", cell))
+    return cell.strip().lower() in YES_WORDS + NO_WORDS or _is_number(cell)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?", cell.strip()))
 
 
 def _column(rows: Sequence[Row], at: int) -> list[str]:

@@ -16,10 +16,15 @@ _UNDATED = ("", "null", "none", "na", "n/a", "nan", "nat", "\\n")
 _DAYS = ("%d %b", "%d %B", "%b %d", "%B %d", "%a %d %b", "%a %b %d", "%A %B %d", "%A %d %B")
 _CLEAR_DATES = [f"{day} {year}" for day in _DAYS for year in ("%y", "%Y")]
 _CLEAR_DATES += ["%d-%b-%y", "%d-%b-%Y", "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
-_CLOCKS = ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S.%f", "%H:%M:%S GMT"]
+_CLOCKS = ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S.%f"]
 _ORDERS = {"day-first": "%d{0}%m{0}", "month-first": "%m{0}%d{0}"}
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3}
 _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051  # days since the end of 1899
+_ZONE = "(?i) ([a-z]{2,4}t)$"
+# Hours ahead of UTC. DuckDB would take these for regions, and BST for Bangladesh.
+_ZONES = {"GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 
 DATE_FORMATS = (*_ORDERS, *_UNITS, "spreadsheet")
 
@@ -38,16 +43,32 @@ def choose_format(workspace: Workspace, times: str, head: Sequence[str]) -> str:
     )
     if low is not None and _SPREADSHEET_1970 < low <= high < _SPREADSHEET_2100:
         return "spreadsheet"
-    for pattern, zeros in (("%Y%m%d", 4), ("%Y%m%d%H%M%S", 10)):
+    for pattern, zeros in (("%Y", 0), ("%Y%m", 2), ("%Y%m%d", 4), ("%Y%m%d%H%M%S", 10)):
         if low is not None and 1970 < low / 10**zeros <= high / 10**zeros < 2100:
             return pattern
     return USUAL
 
 
-def microseconds_sql(cell: str, date_format: str) -> str:
-    """NULL where the cell is no date."""
+def with_microseconds(rows: str, date_format: str) -> str:
+    """`rows`, with `rated_at` from `time` (NULL where it is no date), and a `zone` such as CET."""
     if "%" in date_format:
-        return f"epoch_us(try_strptime({cell}, {literal(date_format)}))"
+        parsed = f"epoch_us(try_strptime(time, {literal(date_format)}))"
+        return f"SELECT *, {parsed} AS rated_at, '' AS zone FROM ({rows})"
+    hours = " ".join(f"WHEN '{name}' THEN {ahead}" for name, ahead in (_ZONES | {"": 0}).items())
+    return f"""
+        SELECT *, if(time IS NULL, NULL, {_microseconds("zoneless", date_format)}
+                     - 3600000000 * CASE zone {hours} END) AS rated_at
+        FROM (SELECT *, if(zone = '', time, time[:-length(zone) - 2]) AS zoneless
+              FROM (SELECT *, if(ends_with(time, 'T') OR ends_with(time, 't'),
+                                 upper(regexp_extract(time, '{_ZONE}', 1)), '') AS zone
+                    FROM ({rows})))"""
+
+
+def is_unclear_zone_sql(cell: str) -> str:
+    return f"{cell} NOT IN {('', *_ZONES)}"
+
+
+def _microseconds(cell: str, date_format: str) -> str:
     number = number_sql(cell)
     if date_format == "spreadsheet":  # its days are only precise to about a millisecond
         counted = f"round(({number} - {_SPREADSHEET_1970}) * 864e5) * 1e3"

@@ -19,11 +19,10 @@ class ItemTable(Table):
 
     def add(self, given: str) -> None:
         with self._open(given) as file:
-            has = file.layout.columns
-            title = "coalesce(title, '')" if "title" in has else "NULL"
+            title = "if(raw_title IS NULL, NULL, coalesce(title, ''))"
             separator = self.workspace.options.category_separator
-            names = _categories_sql("categories", separator) if "categories" in has else "NULL"
-            on_sale = yes_no_sql("available", ("1", "t", "in stock"), ("0", "f", "out of stock"))
+            names = f"if(raw_categories IS NULL, NULL, {_categories_sql('categories', separator)})"
+            on_sale = yes_no_sql("available", ("1", "in stock"), ("0", "out of stock"))
             faults = id_faults("item") | text_faults("title", "title", limits.TITLE_LENGTH)
             faults |= {
                 f"len(names) > {limits.CATEGORIES}": f"'over {limits.CATEGORIES} categories'",

@@ -26,6 +26,9 @@ _RATING_FAULTS = {
     ),
 }
 _TIME_FAULTS = {
+    dates.is_unclear_zone_sql("zone"): (
+        "'the time zone ' || zone || ' is unknown, or has several meanings: write it as in +01:00'"
+    ),
     f"NOT coalesce(rated_at >= {OLDEST_MICROSECONDS}, {dates.is_undated_sql('time')})": (
         f"'the time ' || {shown_sql('time')} || ' is not a date'"
         " || ' (give --date-format, or --time-column none)'"
@@ -51,7 +54,8 @@ class RatingTable(Table):
         """Returns the number of the file."""
         with self._open(given) as file:
             faults = id_faults("user") | id_faults("item")
-            number, liked, rated_at = "NULL::DOUBLE", "true", "NULL"
+            number, liked = "NULL::DOUBLE", "true"
+            dated = f"SELECT *, NULL AS rated_at FROM ({file.sql})"
             if "rating" in file.layout.columns:
                 number = number_sql("rating")
                 liked = f"CASE WHEN number IS NULL THEN {yes_no_sql('rating')} END"
@@ -62,9 +66,9 @@ class RatingTable(Table):
                 date_format = dates.choose_format(self.workspace, file.sql, file.head_of("time"))
                 if date_format != dates.USUAL:
                     self.workspace.say(f"  Dates are read as with --date-format {date_format}.")
-                rated_at = f"if(time IS NULL, NULL, {dates.microseconds_sql('time', date_format)})"
+                dated = dates.with_microseconds(file.sql, date_format)
                 faults |= _TIME_FAULTS
-            typed = f"SELECT *, {number} AS number, {rated_at} AS rated_at FROM ({file.sql})"
+            typed = f"SELECT *, {number} AS number FROM ({dated})"
             self._insert(
                 file,
                 f"{first_fault(faults)}, user, item, number, liked, rated_at",

@@ -23,7 +23,8 @@ class OpenFile:
     number: int
     name: str
     layout: Layout
-    sql: str  # selects `line`, `fault` and each role's text, which is NULL where empty
+    # Selects `line`, `fault`, each role's text (NULL where empty), and `raw_ROLE` (where absent).
+    sql: str
     head: list[list[str]]  # the first rows of data
 
     def head_of(self, role: str) -> list[str]:
@@ -124,11 +125,10 @@ def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
     width = len(layout.names)
     # A lone value is a footer or a broken line. In a sheet it is also a row with empty cells.
     fewest = min(2, width) if grid.unit == "line" else 0
-    raw = [
-        f"cells[{layout.columns[role] + 1}]" if role in layout.columns else "NULL::VARCHAR"
-        for role in form.names
-    ]
-    picked = ", ".join(f"{cell} AS raw_{role}" for cell, role in zip(raw, form.names, strict=True))
+    raw = {role: f"cells[{at + 1}]" for role, at in layout.columns.items()}
+    if "clock" in raw:
+        raw["time"] = f"trim(concat(trim({raw['time']}), ' ', trim({raw['clock']})))"
+    picked = ", ".join(f"{raw.get(role, 'NULL::VARCHAR')} AS raw_{role}" for role in form.names)
     # JSON and Parquet hold text exactly; spreadsheets and hands add spaces and apostrophes.
     tidy = str if grid.names else unguard_sql
     texts = ", ".join(f"nullif({tidy(f'raw_{role}')}, '') AS {role}" for role in form.names)
@@ -137,7 +137,7 @@ def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
         return f"trim(coalesce(array_to_string({cells}, ''), ''), '{SPACES}') = ''"
 
     return f"""
-        SELECT line, fault, {texts} FROM (
+        SELECT *, {texts} FROM (
             SELECT line, {picked},
                    CASE WHEN fault IS NOT NULL THEN fault
                         WHEN len(cells) < {fewest} THEN 'it has one value of {width}'
