@@ -96,3 +96,9 @@ def test_a_first_import_minds_the_ratings_already_posted(database, siren, file):
         post_ratings(connection, [Rating("a", "b", 9, None)])
     assert "not enforced" in siren("scale")
     assert "1 to 10" in siren("import", file("a,c,4\n"))
+
+
+def test_a_chosen_threshold_stays_while_the_top_of_the_scale_does(siren):
+    siren("scale", "1:5", "--like-above", "2.5")
+    assert "0 to 5, a like above 2.5" in siren("scale", "0:5")
+    assert "0 to 10, a like above 6.5" in siren("scale", "0:10")

@@ -3,6 +3,7 @@
 import argparse
 
 from siren_model.errors import InputError
+from siren_model.scale import Scale, infer_scale
 from siren_service.commands import Commands
 from siren_service.commands.importing import add_scale_options, bounds
 
@@ -19,6 +20,12 @@ def add_parsers(commands: Commands) -> None:
     parser.set_defaults(run=_run)
 
 
+def _outlasts(stored: Scale, bounds: tuple[float, float]) -> bool:
+    """Whether its threshold was chosen, and means the same within these bounds."""
+    is_chosen = stored != infer_scale({}, (stored.low, stored.high))
+    return is_chosen and bounds[0] <= stored.like_above and bounds[1] == stored.high
+
+
 def _run(args: argparse.Namespace) -> None:
     from siren_service.settings import load_settings
     from siren_service.store.database import open_database
@@ -33,7 +40,10 @@ def _run(args: argparse.Namespace) -> None:
         if given or args.like_above is not None:
             if not (given or stored or counts or settings.scale):
                 raise InputError("there are no ratings to take the scale from: give MIN:MAX too")
-            wanted = load_settings(scale=given, like_above=args.like_above)
+            like_above = args.like_above
+            if like_above is None and stored and _outlasts(stored, given):
+                like_above = stored.like_above
+            wanted = load_settings(scale=given, like_above=like_above)
             scale = wanted.resolve_scale(stored, counts)
             if outside := sum(n for r, n in counts.items() if not scale.low <= r <= scale.high):
                 raise InputError(
