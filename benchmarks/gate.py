@@ -39,7 +39,8 @@ def retrain():
 
 def grow(name, columns, first_share, file):
     ends = np.linspace(first_share, 1, RETRAINS + 1) * len(columns["rating"])
-    runs = []
+    values, runs = columns["rating"].astype(float), []
+    siren("scale", f"{values.min()}:{values.max()}")  # half stars came late to MovieLens
     for start, end in zip([0, *ends], ends, strict=False):
         siren("import", write(columns, file, slice(int(start), int(end))))
         runs.append(retrain())

@@ -85,7 +85,8 @@ class Exam:
         self, ndcg: Floats, trend: Trend, curve: list[tuple[float, float, float]]
     ) -> Validation:
         """From each user's nDCG, before the model has learnt from the held-out ratings."""
-        trending = self.score_ranking(trend.of(self.known))
+        # Against ratings of all ages, recency would make a weak yardstick, and an unsteady one.
+        trending = self.score_ranking((trend if self.by_time else Trend()).of(self.known))
         return Validation(
             users=len(self.users),
             ndcg=float(ndcg.mean()),
