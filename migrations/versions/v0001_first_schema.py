@@ -70,7 +70,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         *map(_from_zero, ("revision", "due_at")),
         _text("basis", ""),
-        *(sa.Column(name, sa.LargeBinary) for name in ("item_ids", "scores")),
+        *(sa.Column(name, sa.LargeBinary) for name in ("item_ids", "scores", "tally")),
     )
     op.create_table(
         "runs",

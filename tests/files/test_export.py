@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from siren_service.files.writing import write_csv
 from siren_service.store import bulk
-from siren_service.store.catalogue import Item, put_items
+from siren_service.store.catalogue import Item, available_ids, delete_items, get_items, put_items
 from siren_service.store.ratings import Rating, post_ratings
 from siren_service.store.sql import execute
 
@@ -59,6 +59,19 @@ def test_the_catalogue_comes_back_exactly(database, siren, file, items):
     empty(database)
     siren("import", "--items", file(exported))
     assert contents(database, bulk.all_items) == before
+
+
+def test_a_deleted_item_stays_off_sale_here_and_in_another_store(database, siren, file):
+    siren("import", file("a,gone,5\na,kept,5\n"))
+    with database.write() as connection:
+        delete_items(connection, ["gone"])
+    files = file(siren("export")), "--items", file(siren("export", "--items"))
+    siren("import", *files)
+    assert contents(database, lambda connection: get_items(connection, ["gone"])) == []
+    empty(database)
+    siren("import", *files)
+    with database.read() as connection:
+        assert available_ids(connection, 10) == ["kept"]
 
 
 def test_plain_ids_and_negative_ratings_come_out_unchanged(store, siren, file, stored):

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from siren_model.errors import InputError
 from siren_service.errors import Conflict, RetrainRunning
 from siren_service.settings import load_settings
-from siren_service.store import catalogue, ratings, schema
+from siren_service.store import catalogue, ratings, schema, trending
 from siren_service.store.database import Database, open_database
 from siren_service.store.migrate import VERSION_TABLE
 from siren_service.store.ratings import Rating
 from siren_service.store.sql import execute
 from siren_service.store.state import read_state
-from siren_service.store.statistics import read_activity
+from siren_service.store.statistics import Tally, read_activity, take_tally
 
 
 def post(database, *rows):
@@ -137,3 +137,36 @@ def test_a_bad_url_is_refused_without_its_password(url):
     with pytest.raises(InputError, match="SIREN_DATABASE_URL") as raised:
         Database(load_settings(database_url=url))
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("search", ["MISÉRABLES", "misérables", "él", "LES"])
+def test_a_search_ignores_the_case_of_any_letter(database, search):
+    with database.write() as connection:
+        titles = {"1": "Élise: Les Misérables", "2": "Up", "3": None}.items()
+        catalogue.put_items(connection, [catalogue.Item(*each, [], True) for each in titles])
+        assert [item.item_id for item in catalogue.page_of_items(connection, "", 9, search)] == [
+            "1"
+        ]
+
+
+def test_one_user_cannot_set_the_trend_after_a_quiet_spell(database):
+    def top():
+        with database.read() as connection:
+            return trending.compute_trending(connection, load_settings())[0].item_ids[0]
+
+    post(database, *[(f"u{n}", "classic", 5, 1) for n in range(30)])
+    post(database, *[("solo", f"new-{n}", 5, None) for n in range(5)])
+    assert top() == "classic"
+    post(database, ("second", "new-3", 5, None))
+    assert top() == "new-3"
+
+
+def test_a_snapshot_keeps_the_tally_of_its_ratings(database):
+    day = 86_400 * 10**6
+    post(database, ("a", "x", 5, 1), ("a", "y", 5, 3 * day), ("b", "x", 1.5, 2), ("b", "y", 5, 3))
+    with database.write() as connection:
+        execute(connection, "UPDATE ratings SET rated_at = NULL WHERE rated_at = 3")
+        assert take_tally(connection) == Tally([(1.5, 1), (5, 3)], [(0, 2), (3, 1)], 3 * day)
+        snapshot = trending.compute_trending(connection, load_settings())
+        trending.store_trending(connection, *snapshot, "", 0)
+        assert trending.read_tally(connection) == ([[1.5, 1], [5, 3]], [[0, 2], [3, 1]], 3 * day)

@@ -20,6 +20,9 @@ from siren_service.settings import ServiceSettings
 from siren_service.store import statistics
 from siren_service.store.state import read_state
 from siren_service.store.status import read_status
+from siren_service.store.trending import read_tally
+
+COUNTED_AFRESH_UP_TO = 100_000  # ratings
 
 open_router = APIRouter(tags=["health"])
 router = APIRouter(tags=["health"])
@@ -98,12 +101,15 @@ async def serving(services: Context) -> Serving:
 
 @router.get("/overview")
 async def overview(services: Context) -> Overview:
-    """Totals over the whole store. It reads every rating, so do not poll it."""
+    """Totals over the whole store. Past 100,000 ratings, their counts lag as trending does."""
     return await services.worker.database.scan(_overview, services.worker.settings)
 
 
 def _overview(connection: Connection, settings: ServiceSettings) -> Overview:
-    status, counts = read_status(connection), statistics.rating_counts(connection)
+    status, tally = read_status(connection), read_tally(connection)
+    if tally is None or sum(n for _, n in tally.by_rating) <= COUNTED_AFRESH_UP_TO:
+        tally = statistics.take_tally(connection)
+    counts = dict(tally.by_rating)
     stored, warnings = read_state(connection).scale, status.warnings
     scale = None
     try:
@@ -111,7 +117,6 @@ def _overview(connection: Connection, settings: ServiceSettings) -> Overview:
             scale = settings.resolve_scale(stored, counts)
     except InputError as error:
         warnings.append(str(error))
-    days = statistics.ratings_by_day(connection)
     return Overview(
         users=status.users,
         items=statistics.count_items(connection),
@@ -119,7 +124,7 @@ def _overview(connection: Connection, settings: ServiceSettings) -> Overview:
         ratings_since_model=status.new_ratings,
         scale=scale,
         distribution=list(counts.items()),
-        ratings_by_day=[(date(1970, 1, 1) + timedelta(day), count) for day, count in days],
+        ratings_by_day=[(date(1970, 1, 1) + timedelta(day), n) for day, n in tally.by_day],
         model=Run.of(status.active) if status.active else None,
         warnings=warnings,
     )

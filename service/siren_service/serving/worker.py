@@ -118,7 +118,7 @@ class Worker:
         if basis and (now or await self.database.write(trending.claim, TRENDING_LAG_SECONDS)):
             snapshot = await self.database.scan(trending.compute_trending, self.settings)
             rest = min(TRENDING_REST * (time.monotonic() - started), TRENDING_LAG_SECONDS)
-            await self.database.write(trending.store_trending, snapshot, basis, rest)
+            await self.database.write(trending.store_trending, *snapshot, basis, rest)
             await self._read_trending(self.shelf)
         elif self.shelf.trending_revision and not now:
             await asyncio.sleep(min(TRENDING_REST * (time.monotonic() - started), 10))

@@ -105,9 +105,13 @@ def _copy(connection: Connection, table: str, lines: str) -> None:
 def merge_items(connection: Connection, edits: Sequence[Mapping[str, Any]]) -> int:
     """Each edit has `item_id` and some fields of Item; the others keep their stored value."""
     lock_state(connection)
-    stored = {item.item_id: item for item in get_items(connection, (e["item_id"] for e in edits))}
-    blank = Item("", None, (), True)
-    return put_items(connection, (stored.get(e["item_id"], blank)._replace(**e) for e in edits))
+    item_ids, blank = [edit["item_id"] for edit in edits], Item("", None, (), True)
+    stored = {item.item_id: item for item in get_items(connection, item_ids)}
+    items = (stored.get(edit["item_id"], blank)._replace(**edit) for edit in edits)
+    # An export shows a deleted item as unavailable, which must not bring it back.
+    hidden = [edit["item_id"] for edit in edits if edit.get("available") is False]
+    gone = {item.item_id for item in get_items(connection, hidden, deleted=True)}
+    return put_items(connection, (item for item in items if item.item_id not in gone))
 
 
 def analyze(database: Database) -> None:
@@ -131,7 +135,8 @@ def all_ratings(connection: Connection) -> Iterable[tuple[str, str, float, int |
 
 
 def all_items(connection: Connection) -> Iterator[Item]:
+    """With deleted ones, as unavailable: elsewhere, their ratings would put them back on sale."""
     after = ""
-    while page := page_of_items(connection, after, PAGE):
+    while page := page_of_items(connection, after, PAGE, deleted_too=True):
         yield from page
         after = page[-1].item_id

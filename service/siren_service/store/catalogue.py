@@ -81,28 +81,39 @@ def delete_items(connection: Connection, item_ids: Sequence[str]) -> int:
     return put_items(connection, gone, deleted=True)
 
 
-def get_items(connection: Connection, item_ids: Iterable[str]) -> list[Item]:
+def get_items(
+    connection: Connection, item_ids: Iterable[str], *, deleted: bool = False
+) -> list[Item]:
     rows = execute_with_rows(
         connection,
-        """SELECT items.id, title, categories, available
-           FROM {given} JOIN items ON items.id = given.id WHERE NOT deleted""",
+        f"""SELECT items.id, title, categories, available
+            FROM {{given}} JOIN items ON items.id = given.id
+            WHERE {"deleted" if deleted else "NOT deleted"}""",
         {"id text": list(dict.fromkeys(item_ids))},
     )
     return _items(rows.all())
 
 
-def page_of_items(connection: Connection, after: str, limit: int, search: str = "") -> list[Item]:
+def page_of_items(
+    connection: Connection, after: str, limit: int, search: str = "", *, deleted_too: bool = False
+) -> list[Item]:
     """In order of id; `search` is part of a title, or a whole id."""
-    matching = "AND (id = :search OR lower(title) LIKE lower(:pattern) ESCAPE '!')" * bool(search)
+    # `lower` knows only ASCII in SQLite, and in Postgres with the C locale.
+    letters = {c.upper(): c for c in search.lower() if not c.isascii() and len(c.upper()) == 1}
+    title = "lower(translate(title, :capitals, :small))" if letters else "lower(title)"
+    matching = f"AND (id = :search OR {title} LIKE :pattern ESCAPE '!')"
     literal = search.replace("!", "!!").replace("%", "!%").replace("_", "!_")
     rows = execute(
         connection,
         f"""SELECT id, title, categories, available FROM items
-            WHERE id > :after AND NOT deleted {matching} ORDER BY id LIMIT :limit""",
+            WHERE id > :after {"AND NOT deleted" * (not deleted_too)} {matching * bool(search)}
+            ORDER BY id LIMIT :limit""",
         after=after,
         limit=limit,
         search=search,
-        pattern=f"%{literal}%",
+        pattern=f"%{literal.lower()}%",
+        capitals="".join(letters),
+        small="".join(letters.values()),
     )
     return _items(rows.all())
 

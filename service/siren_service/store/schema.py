@@ -95,6 +95,7 @@ trending = Table(
     Column("basis", Text, nullable=False, server_default=""),
     Column("item_ids", LargeBinary),
     Column("scores", LargeBinary),
+    Column("tally", LargeBinary),
 )
 
 runs = Table(

@@ -1,6 +1,5 @@
 """Totals over the whole store."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -12,6 +11,12 @@ class Activity(NamedTuple):
     users: int
     writes: int  # ratings added, changed or deleted, over all users
     checksum: int  # of the users' revisions, so it differs after any change to any rating
+
+
+class Tally(NamedTuple):
+    by_rating: list[tuple[float, int]]
+    by_day: list[tuple[int, int]]  # days since 1970; leaves out undated ratings
+    newest: int
 
 
 def read_activity(connection: Connection) -> Activity:
@@ -33,10 +38,20 @@ def count_items(connection: Connection) -> int:
     return int(execute(connection, "SELECT count(*) FROM items WHERE NOT deleted").scalar_one())
 
 
-def ratings_by_day(connection: Connection) -> Sequence[tuple[int, int]]:
-    """Days since 1970, and the ratings dated on each."""
-    return execute(
+def take_tally(connection: Connection) -> Tally:
+    """In one pass over the ratings."""
+    rows = execute(
         connection,
-        f"""SELECT rated_at / {86_400 * MICROSECONDS} AS day, count(*) FROM ratings
-            WHERE rated_at IS NOT NULL GROUP BY day ORDER BY day""",
+        f"""WITH cells AS MATERIALIZED (
+                SELECT rating, rated_at / {86_400 * MICROSECONDS} AS day,
+                       count(*) AS given, max(rated_at) AS newest
+                FROM ratings GROUP BY rating, day)
+            SELECT rating, NULL, sum(given), NULL FROM cells GROUP BY rating
+            UNION ALL SELECT NULL, day, sum(given), max(newest) FROM cells
+            WHERE day IS NOT NULL GROUP BY day""",
     ).all()
+    return Tally(
+        sorted((rating, int(given)) for rating, day, given, _ in rows if day is None),
+        sorted((day, int(given)) for _, day, given, _ in rows if day is not None),
+        max((newest for *_, newest in rows if newest is not None), default=0),
+    )

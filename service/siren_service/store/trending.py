@@ -14,7 +14,7 @@ from siren_service.settings import ServiceSettings
 from siren_service.store.runs import active_run
 from siren_service.store.sql import MICROSECONDS, execute, gathered, new_revision
 from siren_service.store.state import read_state, update_state
-from siren_service.store.statistics import rating_counts, read_activity
+from siren_service.store.statistics import Tally, read_activity, take_tally
 
 
 class Trending(NamedTuple):
@@ -27,6 +27,12 @@ def read_trending(connection: Connection) -> Trending:
     sql = "SELECT revision, item_ids, scores FROM trending"
     revision, item_ids, scores = execute(connection, sql).one()
     return Trending(revision, orjson.loads(item_ids or b"[]"), np.frombuffer(scores or b"", "<f8"))
+
+
+def read_tally(connection: Connection) -> Tally | None:
+    """The ratings as the snapshot found them."""
+    stored = execute(connection, "SELECT tally FROM trending").scalar()
+    return Tally(*orjson.loads(stored)) if stored else None
 
 
 def new_basis(connection: Connection, settings: ServiceSettings) -> str | None:
@@ -47,10 +53,13 @@ def claim(connection: Connection, seconds: float) -> bool:
     return bool(execute(connection, sql, lease=int(seconds * MICROSECONDS)).rowcount)
 
 
-def compute_trending(connection: Connection, settings: ServiceSettings) -> Trending:
-    count, dated, newest = execute(
-        connection, "SELECT count(*), count(rated_at), max(rated_at) FROM ratings"
-    ).one()
+def compute_trending(connection: Connection, settings: ServiceSettings) -> tuple[Trending, Tally]:
+    tally = take_tally(connection)
+    return _ranking(connection, settings, tally), tally
+
+
+def _ranking(connection: Connection, settings: ServiceSettings, tally: Tally) -> Trending:
+    count, dated = (sum(n for _, n in counts) for counts in (tally.by_rating, tally.by_day))
     if not count:
         return Trending(new_revision(), [], np.empty(0))
     run = active_run(connection)
@@ -64,10 +73,10 @@ def compute_trending(connection: Connection, settings: ServiceSettings) -> Trend
                           FILTER (WHERE rating > :like_above AND rated_at > :oldest), 0) AS recent
                FROM ratings GROUP BY item_id ORDER BY item_id
            ) AS totals""",
-        like_above=_like_above(connection, settings),
-        newest=newest or 0,
+        like_above=_like_above(connection, settings, dict(tally.by_rating)),
+        newest=tally.newest,
         rate=math.log(2) / (trend.half_life * MICROSECONDS),
-        oldest=int(max((newest or 0) - 1000 * trend.half_life * MICROSECONDS, -(2**62))),
+        oldest=int(max(tally.newest - 1000 * trend.half_life * MICROSECONDS, -(2**62))),
     ).one()
     item_ids, likes, recent = map(gathered, row)
     scores = trend.scores(np.array(likes, np.float64), np.array(recent, np.float64))
@@ -75,26 +84,29 @@ def compute_trending(connection: Connection, settings: ServiceSettings) -> Trend
     return Trending(new_revision(), [item_ids[at] for at in order.tolist()], scores[order])
 
 
-def store_trending(connection: Connection, trending: Trending, basis: str, rest: float) -> None:
+def store_trending(
+    connection: Connection, trending: Trending, tally: Tally, basis: str, rest: float
+) -> None:
     """The next snapshot is due in `rest` seconds."""
     update_state(connection, trending_revision=trending.revision)
     execute(
         connection,
         """UPDATE trending SET revision = :revision, basis = :basis, due_at = {clock} + :rest,
-                               item_ids = :item_ids, scores = :scores""",
+                               item_ids = :item_ids, scores = :scores, tally = :tally""",
         revision=trending.revision,
         basis=basis,
         rest=int(rest * MICROSECONDS),
         item_ids=orjson.dumps(trending.item_ids),
         scores=trending.scores.astype("<f8").tobytes(),
+        tally=orjson.dumps(tuple(tally)),
     )
 
 
-def _like_above(connection: Connection, settings: ServiceSettings) -> float:
-    stored = read_state(connection).scale
-    counts = {} if stored or settings.scale else rating_counts(connection)
+def _like_above(
+    connection: Connection, settings: ServiceSettings, counts: dict[float, int]
+) -> float:
     try:
-        return settings.resolve_scale(stored, counts).like_above
+        return settings.resolve_scale(read_state(connection).scale, counts).like_above
     except InputError:
         # Training names the setting that settles the scale. Lists must come meanwhile.
-        return float(execute(connection, "SELECT avg(rating) FROM ratings").scalar_one())
+        return sum(rating * n for rating, n in counts.items()) / sum(counts.values())
