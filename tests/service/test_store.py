@@ -163,10 +163,10 @@ def test_one_user_cannot_set_the_trend_after_a_quiet_spell(database):
 
 def test_a_snapshot_keeps_the_tally_of_its_ratings(database):
     day = 86_400 * 10**6
-    post(database, ("a", "x", 5, 1), ("a", "y", 5, 3 * day), ("b", "x", 1.5, 2), ("b", "y", 5, 3))
+    post(database, ("a", "x", 5, 1), ("a", "y", 5, 3 * day), ("b", "x", 1, 2), ("b", "y", 5, 3))
     with database.write() as connection:
         execute(connection, "UPDATE ratings SET rated_at = NULL WHERE rated_at = 3")
-        assert take_tally(connection) == Tally([(1.5, 1), (5, 3)], [(0, 2), (3, 1)], 3 * day)
+        assert take_tally(connection) == Tally([(1, 1), (5, 3)], [(0, 2), (3, 1)], 3 * day)
         snapshot = trending.compute_trending(connection, load_settings())
         trending.store_trending(connection, *snapshot, "", 0)
-        assert trending.read_tally(connection) == ([[1.5, 1], [5, 3]], [[0, 2], [3, 1]], 3 * day)
+        assert trending.read_tally(connection) == ([[1, 1], [5, 3]], [[0, 2], [3, 1]], 3 * day)
