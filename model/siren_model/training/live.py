@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from siren_model.arrays import Ints
+from siren_model.arrays import Ints, Mask
 from siren_model.fitted import Fitted, Validation
 from siren_model.parent import Parent
 from siren_model.ratings import Ratings
@@ -35,7 +35,8 @@ EPOCHS_PER_CHECK = 4
 UNCHECKED_EPOCHS = 16
 FINISH_EPOCHS = 8
 
-WARM_PACE = 0.3
+WARM_PACE = 0.3  # times the root of the pace
+WARM_DECAY = 1.7
 WARM_EXAM_USERS = 2_000
 
 
@@ -90,11 +91,13 @@ class _Training:
             return None
         blend = Blend(**parent.chosen)
         graph_filter = Filter(parent.filter_inputs, parent.filter_outputs)
-        self._begin(_with_new_items(torch.tensor(parent.table), split.known), WARM_PACE)
+        start = _with_new_items(torch.tensor(parent.table), split.known)
+        self._begin(start, WARM_PACE * self.pace**0.5, WARM_DECAY)
+        del start
         self.model.load_dense_weights(parent.dense)
         seen = np.bincount(ratings.users[~parent.unseen], minlength=len(ratings.user_ids))
         known = np.diff(split.known.offsets)
-        list(self._learn(split.known, 1, "Training", np.flatnonzero(known > seen)))
+        list(self._learn(split.known, 1, "Training", self._among_others(known > seen)))
         scores = self._parts(split.known, graph_filter, split.trend).score(blend, split.exam)
         point = (1.0, time.perf_counter() - self.started, float(scores.mean()))
         validation = split.exam.report(scores, split.trend, [point])
@@ -102,7 +105,8 @@ class _Training:
         graph_filter, _ = self._filter(ratings, near=graph_filter)
         self.model.table.data.copy_(_with_new_items(self.model.table.data.cpu(), ratings))
         self.optimiser.restart_average()
-        list(self._learn(ratings, 1, "Finishing", np.flatnonzero(np.diff(ratings.offsets) > known)))
+        users = self._among_others(np.diff(ratings.offsets) > known)
+        list(self._learn(ratings, 1, "Finishing", users))
         fitted = self._fitted(graph_filter, blend, split.trend, validation)
         return replace(fitted, lineage=parent.lineage)
 
@@ -127,12 +131,17 @@ class _Training:
                 break
         return best, best_epoch, curve
 
+    def _among_others(self, changed: Mask) -> Ints:
+        """Those users and as many at random, or retrains in a row would forget the quiet ones."""
+        users = np.flatnonzero(changed)
+        return np.union1d(users, self.random.permutation(len(changed))[: len(users)])
+
     def _paced(self, epochs: float) -> int:
         return max(round(epochs / self.pace), 1)
 
-    def _begin(self, table: Tensor, pace: float) -> None:
+    def _begin(self, table: Tensor, pace: float, decay: float = 1.0) -> None:
         self.model = LiveSiReN(table.clone(), self.settings).to(ranks.device())
-        self.optimiser = RowOptimiser(self.model, self.steps, pace)
+        self.optimiser = RowOptimiser(self.model, self.steps, pace, decay)
 
     def _filter(self, source: Ratings, near: Filter | None = None) -> tuple[Filter, Tensor]:
         live = self.settings.live

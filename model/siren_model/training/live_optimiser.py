@@ -11,7 +11,6 @@ from torch import Tensor, nn
 ROUNDS = 12  # in an epoch. Whatever touches every row is done once a round, not once a step
 RATE = 0.012  # with one step to a round
 DENSE_RATE = 0.0015
-DECAY = 1.0
 SQUARES_KEPT = 0.99  # a round
 HIGHEST_PACE = 4.0
 AVERAGED_SHARE = 0.2  # of the rounds so far
@@ -23,7 +22,8 @@ def pace_for(steps_per_epoch: int) -> float:
 
 
 class RowOptimiser:
-    def __init__(self, model: nn.Module, steps_per_epoch: int, pace: float) -> None:
+    def __init__(self, model: nn.Module, steps_per_epoch: int, pace: float, decay: float) -> None:
+        self.decay = decay
         self.steps_per_round = max(round(steps_per_epoch / ROUNDS), 1)
         self.param_groups: list[dict[str, Any]] = [
             {
@@ -78,7 +78,7 @@ class RowOptimiser:
         self.steps_in_squares *= SQUARES_KEPT
         for group in self.param_groups:
             group["squares"] *= SQUARES_KEPT
-            weights = group["params"][0].mul_(math.exp(-group["lr"] * DECAY))
+            weights = group["params"][0].mul_(math.exp(-group["lr"] * self.decay))
             group["average"].lerp_(weights, 1 / (1 + AVERAGED_SHARE * (self.rounds - 1)))
 
 
