@@ -17,6 +17,8 @@ RECALL_DEPTH = 20
 PROBE_QUERIES = 500
 FEWEST_PROBES = 4
 NARROW_SHARE = 0.02  # with fewer rows allowed, scoring just those is quicker than searching
+# With more allowed, dropping a few results is quicker than having FAISS test every row.
+WIDE_SHARE, MOST_DROPPED = 0.9, 200
 CHUNK = 65_536
 SHARED_SCAN_FROM = 4  # queries
 SPARE = 4  # candidates beyond k, for those that rounding puts in another order
@@ -75,16 +77,23 @@ class Index:
         if not self.probes:
             candidates = self._ask_faiss(query, spare, allowed, faiss.SearchParameters())
             return self._best_of(query, candidates, k)
-        count = np.count_nonzero(allowed)
+        count = int(np.count_nonzero(allowed))
         share = count / len(allowed)
         if share < NARROW_SHARE or count <= k:
             return self._best_of(query, np.flatnonzero(allowed), k)
         # A filter, or a longer list, reaches further from the query than the calibration did.
         probes = math.ceil(self.probes * math.sqrt(max(k / RECALL_DEPTH, 1)) / share - 0.1)
+        wanted, parameters = 2 * k + 10, faiss.SearchParametersIVF()
+        if share > WIDE_SHARE:
+            parameters.nprobe = probes
+            depth = wanted + min(len(allowed) - count, MOST_DROPPED)
+            rows = self.searcher.search(query, depth, params=parameters)[1][0]
+            rows = rows[(rows >= 0) & allowed[rows]][:wanted]
+            if len(rows) == wanted:
+                return self._best_of(query, np.sort(rows), k)
         for effort in (probes, len(allowed)):  # FAISS stops at the number of lists
-            parameters = faiss.SearchParametersIVF()
             parameters.nprobe = effort
-            candidates = self._ask_faiss(query, 2 * k + 10, allowed, parameters)
+            candidates = self._ask_faiss(query, wanted, allowed, parameters)
             if len(candidates) >= k:
                 break
         return self._best_of(query, candidates, k)

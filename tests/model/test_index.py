@@ -40,7 +40,7 @@ def test_a_large_index_keeps_its_recall_on_new_queries_for_a_fraction_of_the_wor
     assert index.recall(queries) >= 0.97
 
 
-@pytest.mark.parametrize("share", [0.0001, 0.005, 0.01, 0.02, 0.3])
+@pytest.mark.parametrize("share", [0.0001, 0.005, 0.01, 0.02, 0.3, 0.95, 0.999])
 def test_a_narrow_filter_gives_k_items_that_agree_with_brute_force(large, share):
     index, queries = large
     allowed = np.random.default_rng(1).random(len(index.vectors)) < share
@@ -53,3 +53,15 @@ def test_a_narrow_filter_gives_k_items_that_agree_with_brute_force(large, share)
         assert (np.diff(scores) <= 0).all()
         agreement.append(np.isin(best, found).mean())
     assert np.mean(agreement) >= 0.97
+
+
+@pytest.mark.parametrize("rated", [30, 400])
+def test_a_user_who_rated_the_nearest_items_gets_the_next_ones(large, rated):
+    index, queries = large
+    for query in queries[:10]:
+        order = np.argsort(-index.score(query, np.arange(len(index.vectors))))
+        allowed = np.ones(len(order), bool)
+        allowed[order[:rated]] = False
+        found = index.search(query, 20, allowed)[0]
+        assert len(set(found)) == 20
+        assert allowed[found].all()
