@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +13,14 @@ from siren_model.errors import InputError
 from siren_service.errors import Conflict, RetrainRunning
 from siren_service.settings import load_settings
 from siren_service.store import catalogue, ratings, schema, trending
+from siren_service.store.async_database import AsyncDatabase
 from siren_service.store.database import Database, open_database
 from siren_service.store.migrate import VERSION_TABLE
 from siren_service.store.ratings import Rating
 from siren_service.store.sql import execute
 from siren_service.store.state import read_state
 from siren_service.store.statistics import Tally, read_activity, take_tally
+from siren_service.store.users import read_users
 
 
 def post(database, *rows):
@@ -170,3 +173,21 @@ def test_a_snapshot_keeps_the_tally_of_its_ratings(database):
         snapshot = trending.compute_trending(connection, load_settings())
         trending.store_trending(connection, *snapshot, "", 0)
         assert trending.read_tally(connection) == ([[1, 1], [5, 3]], [[0, 2], [3, 1]], 3 * day)
+
+
+@pytest.mark.parametrize("at_once", [1, 3])
+def test_a_worker_reads_the_same_users_by_either_way(database, at_once):
+    post(database, ("a", "x", 5, 1), ("a", "y", 2, 2), ("b", "x", 1, 3))
+    with database.read() as connection:
+        known = {"a": -1, "b": read_users(connection, {"b": -1})[1]["b"].revision, "absent": -1}
+        expected = read_users(connection, known)
+
+    async def read():
+        store = AsyncDatabase(load_settings())
+        try:
+            return await asyncio.gather(*(store.read_users(known) for _ in range(at_once)))
+        finally:
+            await store.close()
+
+    assert asyncio.run(read()) == [expected] * at_once
+    assert (expected[1]["a"].item_ids, expected[1]["b"].item_ids) == (["x", "y"], [])

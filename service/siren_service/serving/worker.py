@@ -21,7 +21,7 @@ from siren_service.store import runs, trending
 from siren_service.store.async_database import AsyncDatabase
 from siren_service.store.sql import MICROSECONDS
 from siren_service.store.state import read_state
-from siren_service.store.users import StoredUser, read_users
+from siren_service.store.users import StoredUser
 
 POLL_SECONDS = 0.5
 RELOAD_SECONDS = 5.0  # between tries at a bundle that did not load
@@ -56,7 +56,7 @@ class Worker:
         held = {user_id: shelf.profiles.get(user_id, STRANGER) for user_id in user_ids}
         try:
             known = {user_id: profile.revision for user_id, profile in held.items()}
-            catalogue_revision, stored = await self.database.read(read_users, known)
+            catalogue_revision, stored = await self.database.read_users(known)
             try:
                 await shelf.catch_up(catalogue_revision)
             except CatalogueReplaced:

@@ -1,8 +1,8 @@
 """The store for an API worker: the same SQL functions, awaited, and never hanging."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from siren_service.errors import DatabaseDown, Unavailable
 from siren_service.logs import log
 from siren_service.settings import ServiceSettings
+from siren_service.store import users
 from siren_service.store.database import Database, database_url
 from siren_service.store.sql import execute
 
@@ -50,6 +51,14 @@ class AsyncDatabase:
 
     async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._call("read", lambda c: query(c, *args, **kwargs), REQUEST_SECONDS)
+
+    async def read_users(self, known: Mapping[str, int]) -> tuple[int, dict[str, users.StoredUser]]:
+        """Every list waits for this, so it goes straight to the driver where it can."""
+        if isinstance(self._runner, _Postgres) and self.is_up:
+            fetch = self._runner.direct.fetch(users.DIRECT_USERS, list(known), [*known.values()])
+            if rows := await _within(REQUEST_SECONDS, fetch, self._outage):
+                return users.users_of_rows(rows)
+        return await self.read(users.read_users, known)
 
     async def write(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """One transaction, committed when this returns."""
@@ -117,6 +126,7 @@ async def _within(seconds: float, work: Awaitable[T], *interruptions: asyncio.Fu
 class _Postgres:
     def __init__(self, url: str) -> None:
         self._url = url
+        self.direct = _Direct(partial(self._connect, KEYED_SESSION))
         self._engines = {
             "read": self._engine("AUTOCOMMIT", 4, KEYED_SESSION),
             "write": self._engine("READ COMMITTED", 4, KEYED_SESSION),
@@ -129,10 +139,12 @@ class _Postgres:
             return await connection.run_sync(_committed, query)
 
     async def drop_connections(self) -> None:
+        self.direct.drop()
         for engine in self._engines.values():
             await engine.dispose(close=False)
 
     async def close(self) -> None:
+        self.direct.drop()
         for engine in self._engines.values():
             await engine.dispose()
 
@@ -156,6 +168,36 @@ class _Postgres:
         except (asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             raise ConnectionError(str(error)) from error
         return connection
+
+
+class _Direct:
+    """One connection without SQLAlchemy, which takes four times as long as the driver."""
+
+    def __init__(self, connect: Callable[[], Awaitable[Any]]) -> None:
+        self._connect = connect
+        self._connection: Any = None
+        self._is_busy = False
+
+    async def fetch(self, sql: str, *parameters: object) -> list[Any]:
+        """No rows if it is busy or fails. The usual way then retries, and words the error."""
+        if self._is_busy:
+            return []
+        self._is_busy = True
+        rows: list[Any] = []
+        try:
+            with suppress(Exception):
+                self._connection = self._connection or await self._connect()
+                rows = await self._connection.fetch(sql, *parameters)
+            return rows
+        finally:
+            self._is_busy = False
+            if not rows:  # also when cancelled
+                self.drop()
+
+    def drop(self) -> None:
+        if self._connection:
+            self._connection.terminate()
+        self._connection = None
 
 
 def _committed(connection: Connection, query: Callable[[Connection], T]) -> T:

@@ -1,7 +1,7 @@
 """Reading users: the query behind every list, and the way from keys back to ids."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -23,6 +23,11 @@ _SQLITE_USERS = """
     LEFT JOIN ratings ON user_key = CASE WHEN revision <> known THEN users.key END
     GROUP BY users.key
 """
+_WITH_CATALOGUE = "SELECT '', 0, catalogue_revision, NULL, NULL, NULL FROM state UNION ALL "
+# The query of `read_users`, for the driver: its parameters are the keys and values of `known`.
+DIRECT_USERS = _WITH_CATALOGUE + _POSTGRES_USERS.format(
+    given="unnest($1::text[], $2::bigint[]) AS given (id, known)"
+)
 
 
 class StoredUser(NamedTuple):
@@ -43,11 +48,14 @@ def read_users(
     """
     rows = execute_with_rows(
         connection,
-        f"""SELECT '', 0, catalogue_revision, NULL, NULL, NULL FROM state
-            UNION ALL {_POSTGRES_USERS if is_postgres(connection) else _SQLITE_USERS}""",
+        _WITH_CATALOGUE + (_POSTGRES_USERS if is_postgres(connection) else _SQLITE_USERS),
         {"id text": list(known), "known bigint": list(known.values())},
     )
-    users = {row[0]: StoredUser(row[1], row[2], *map(gathered, row[3:])) for row in rows.all()}
+    return users_of_rows(rows.all())
+
+
+def users_of_rows(rows: Iterable[Sequence[Any]]) -> tuple[int, dict[str, StoredUser]]:
+    users = {row[0]: StoredUser(row[1], row[2], *map(gathered, row[3:])) for row in rows}
     return users.pop("").revision, users
 
 
