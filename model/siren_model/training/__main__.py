@@ -48,3 +48,6 @@ if __name__ == "__main__":
         follow()
     else:
         main(lead="lead" in sys.argv)
+    # One of gloo's threads may still be freeing a tensor, and would abort an orderly exit.
+    sys.stderr.flush()
+    os._exit(0)
