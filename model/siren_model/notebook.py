@@ -38,7 +38,7 @@ class Recommender:
 
     def recommend(self, user_id: Id, k: int = 20, *, exclude: Iterable[Id] = ()) -> Scored:
         """For a user of the fitted frame; any other gets the trending list."""
-        row = int(self.model.user_ids.rows([str(user_id)])[0])
+        row = int(self.model.user_ids.rows([_text(user_id)])[0])
         if row < 0:
             return self._list("items", None, k, self._rows(exclude))
         query, rated = self.model.user_vectors[row], self.model.rated_items(row)
@@ -48,9 +48,10 @@ class Recommender:
         self, ratings: Mapping[Id, float], k: int = 20, *, exclude: Iterable[Id] = ()
     ) -> Scored:
         """For someone who gave these ratings, by item id."""
+        ratings = dict(ratings)  # a pandas Series too
         values = _numbers({"rating": list(ratings.values())}, "rating")
         _check_values(values, self.model.scale.low, self.model.scale.high)
-        history = self.model.history(list(map(str, ratings)), values, values * np.nan)
+        history = self.model.history(list(map(_text, ratings)), values, values * np.nan)
         (query,) = self.model.queries([""], [history])
         return self._list("items", query, k, history.items, self._rows(exclude))
 
@@ -64,7 +65,7 @@ class Recommender:
         self.model.save(Path(folder))
 
     def _rows(self, item_ids: Iterable[Id]) -> Ints:
-        rows = self.model.item_ids.rows(list(map(str, _many(item_ids))))
+        rows = self.model.item_ids.rows(list(map(_text, _many(item_ids))))
         return rows[rows >= 0]
 
     def _list(self, index: str, query: Floats | None, k: int, *blocked: Ints) -> Scored:
@@ -128,14 +129,18 @@ def _column(frame: Any, name: str) -> Any:
     return frame[name]
 
 
+def _text(id_: object, place: str = "an id is") -> str:
+    if not isinstance(id_, str | int | np.integer) or id_ == "":
+        raise InputError(f"{place} {id_!r}: ids are text or whole numbers")
+    return str(id_)
+
+
 def _coded(frame: Any, name: str) -> tuple[list[str], Ints]:
     codes: dict[Any, int] = {}
     column = np.asarray(_column(frame, name), object).tolist()
     coded = np.array([codes.setdefault(value, len(codes)) for value in column], np.int32)
-    for value in codes:
-        if not isinstance(value, str | int | np.integer) or value == "":
-            raise InputError(f"column {name!r} holds {value!r}: ids are text or whole numbers")
-    ids, merged = np.unique(np.array(list(map(str, codes)), object), return_inverse=True)
+    texts = [_text(value, f"column {name!r} holds") for value in codes]
+    ids, merged = np.unique(np.array(texts, object), return_inverse=True)
     return ids.tolist(), merged[coded]
 
 

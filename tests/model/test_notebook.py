@@ -41,6 +41,13 @@ def test_a_fitted_frame_recommends_and_survives_saving(fitted):
     assert len(recommender.recommend("stranger", 1000)) == len(recommender.model.item_ids)
 
 
+def test_ratings_may_be_a_series_and_a_float_is_no_id(fitted):
+    recommender, given = fitted[0], {"a1": 5, "b1": 1}
+    assert recommender.recommend_for(pd.Series(given)) == recommender.recommend_for(given)
+    with pytest.raises(InputError, match="ids are text or whole numbers"):
+        recommender.recommend(1.0)
+
+
 def test_damage_to_any_file_of_a_bundle_is_found(fitted, tmp_path):
     for file in shutil.copytree(fitted[1], tmp_path / "copy").iterdir():
         whole = file.read_bytes()
