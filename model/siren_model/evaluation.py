@@ -79,6 +79,13 @@ class Protocol:
         self.train_users = Ids.of(train.user_ids).rows(test.user_ids)
         self.history_lengths = np.append(np.diff(train.offsets), 0)[self.train_users]
 
+    def repeated_likes(self) -> int:
+        """Test likes of a pair that training has too, which no list can hold."""
+        test, size = self.test, len(self.test.item_ids) + 1
+        trained = self.train.users.astype(np.int64) * size + self.test_codes[self.train.items]
+        liked = self.train_users[test.users[test.liked]] * size + test.items[test.liked]
+        return int(np.isin(liked, trained[self.test_codes[self.train.items] >= 0]).sum())
+
     def lists(self, model: Model | None, trend: Trend | None = None) -> Lists:
         """What the service would answer. Without a model, that is the trending list."""
         shape = len(self.test.user_ids), max(self.cutoffs)

@@ -48,6 +48,8 @@ def evaluate(args: argparse.Namespace) -> None:
         output = args.recommendations and stack.enter_context(args.recommendations.open("w"))
         for train, test in pairs:
             protocol = Protocol(train, test, cutoffs, args.dislike_below)
+            if args.test:
+                _check_overlap(protocol)
             print(f"Training on {len(train):,} ratings, to test on {len(test):,}.", file=sys.stderr)
             started = time.perf_counter()
             model = fitting.fit_ratings(train, settings)
@@ -86,6 +88,14 @@ def _check_options(args: argparse.Namespace) -> None:
     for problem, present in problems.items():
         if present:
             raise InputError(problem)
+
+
+def _check_overlap(protocol: Protocol) -> None:
+    repeated = protocol.repeated_likes()
+    if repeated == protocol.relevant.sum():
+        raise InputError("every test like is a training rating too, so no list can hold one")
+    if repeated:
+        print(f"{repeated:,} test likes are in training too, and count as misses.", file=sys.stderr)
 
 
 def _training_and_test_sets(
