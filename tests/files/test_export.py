@@ -12,6 +12,7 @@ from siren_service.store.sql import execute
 
 IDS = ["nan", "NA", "null", "007", "7", "AC/DC", "a b", "100%", "é", "\\N", "\\.", "user", "-5"]
 IDS += ["=1+1", "'=1+1", "'71", "@a", "-a", " a", "a ", " ", "a\rb", "a\r\n\r\nb", '"', "{", "a::b"]
+IDS += ["{a}", "{a,b}"]
 AWKWARD = st.text("'\"=+-@ \t\r\n\xa0,;|[]\\1a", min_size=1, max_size=5)
 ANY = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)
 TEXTS = AWKWARD | ANY

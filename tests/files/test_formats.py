@@ -45,6 +45,7 @@ SPELLINGS = {
     "other names": "Customer ID,ISBN,Book-Rating,Created At\n" + BODY,
     "title rows": "sep=,\nRatings report,,,\nYear,2021\n,,,\n" + CLEAN,
     "title and no header": "Ratings report\n\n" + BODY,
+    "two files joined": CLEAN.replace("7,AC", "\ufeff" + HEADER + "7,AC"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 1).replace("0\n", "0\r"),
@@ -160,6 +161,9 @@ REFUSALS = {
     "user,item,is_good\na,b,t\na,c,f\n": "is 'is_good' the rating",
     "user,item,My Rating\na,b,awful\n": "is 'My Rating' the rating",
     "user,item,event\na,b,view\na,c,view\na,d,dislike\n": "is 'event' the rating",
+    "buyer_email,product_handle\na@x,mug\n": "among: buyer_email, product_handle",
+    "user,app,item,good\n1,5,a,no\n2,6,b,no\n": "is 'good' the rating",
+    '"user" "item" "rating"\n"1" 101 1 5\n': "row numbers too",
     "kunde,artikel,liked\na,b,1\n": "among: kunde, artikel, liked",
     "Kunde;Artikel\n" + "".join(f"K{n};A{n}\n" for n in range(5)): "among: Kunde, Artikel",
     "wer,was,punkte\n1,2,3\n": "--user-column and --item-column",
@@ -194,6 +198,23 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(read, content, cau
 def test_an_open_quote_cannot_be_skipped_because_it_swallows_good_rows(read):
     with pytest.raises(InputError, match="line 2: a quote is left open"):
         read('1,2,3\n1,"3,4\n1,4,5\n', "--skip-bad-rows")
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(read):
+    content = 'user,item,review,rating\nu1,a,"Best mug,5\nu2,b,fine,3\nu3,c,my 32",1\n'
+    with pytest.raises(InputError, match=r"line 2: a quoted value runs on to line 4.*--quotes"):
+        read(content, "--skip-bad-rows")
+    assert [row[2] for row in read(content, "--quotes", "text")] == [5, 3, 1]
+    assert read(content, "--quotes", "csv") == [("u1", "a", 1, None)]
+
+
+def test_a_review_may_have_several_lines_and_commas(read):
+    content = 'user,item,review,rating\nu1,a,"Good, I think\nwell, yes, fine",5\n'
+    assert read(content) == [("u1", "a", 5, None)]
+
+
+def test_a_repeated_header_is_not_a_like(read):
+    assert read("u,i\nu1,i1\nu,i\nu,i2\n") == [("u", "i2", 1, None), ("u1", "i1", 1, None)]
 
 
 def test_a_line_past_the_limit_is_refused(read):

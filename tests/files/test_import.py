@@ -171,6 +171,8 @@ def test_a_catalogue_changes_only_the_columns_it_has(database, siren, file, stor
     [
         "movieId,title,genres\n1,Heat, Crime | Drama|(no genres listed)\n",
         "id,name,tags,in stock\n1,Heat,\"['Crime', 'Drama']\",yes\n",
+        'id,title,tags\n1,Heat,"{Crime,""Drama""}"\n',
+        "id,title,tags\n1,Heat,Crime|Drama\nid,title,tags\n1,,\n",
         '{"id": 1, "title": "Heat", "categories": ["Crime", "Drama"], "available": true}\n',
     ],
 )

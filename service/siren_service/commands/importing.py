@@ -41,6 +41,9 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         help="day-first, month-first, seconds, milliseconds, spreadsheet, or such as %%d/%%m/%%Y",
     )
     group.add_argument("--separator", metavar="TEXT", help="such as ';', tab or space")
+    group.add_argument(
+        "--quotes", choices=("csv", "text"), help="whether quotes enclose values, as by default"
+    )
     group.add_argument("--encoding", metavar="NAME", help="such as cp1252")
     group.add_argument("--sheet", metavar="NAME", help="of a workbook")
     group.add_argument(

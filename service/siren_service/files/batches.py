@@ -8,8 +8,10 @@ from siren_service.files.workspace import Workspace
 if TYPE_CHECKING:
     from siren_service.store.bulk import UserRatings
 
-# As spreadsheets and data frames rewrite ids: 9.78292E+12, 12.0, 1,234 and #REF!
-_RESPELLED_ID = r"\d[.,]\d+[eE]\+\d+|\d+\.0|\d{1,3}([,\xa0]\d{3})+|[０-９]+|#(N/A|[A-Z/0]+[!?])"
+# As spreadsheets and data frames rewrite ids: 9.78292E+12, 1e+05, 12.0, 1,234 and #REF!
+_RESPELLED_ID = (
+    r"\d([.,]\d+)?[eE]\+\d+|\\N|\d+\.0|\d{1,3}([,\xa0]\d{3})+|[０-９]+|#(N/A|[A-Z/0]+[!?])"
+)
 
 
 class Totals(NamedTuple):

@@ -24,9 +24,15 @@ def guard(text: str) -> str:
     return "'" + text if _starts_badly(text) or text.endswith(_BAD_ENDS) else text
 
 
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?", cell.strip()))
+
+
 def join_categories(names: Sequence[str]) -> str:
     """As a|b, or as a JSON array where that would not read back the same."""
-    if any("|" in n or n[:1] == "[" or n != n.strip(SPACES) or n == NO_CATEGORY for n in names):
+    if any(
+        "|" in n or n[:1] in ("[", "{") or n != n.strip(SPACES) or n == NO_CATEGORY for n in names
+    ):
         return orjson.dumps(names).decode()
     return "|".join(names)
 

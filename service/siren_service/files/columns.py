@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from siren_model.errors import InputError
-from siren_service.files.cells import NO_WORDS, YES_WORDS
+from siren_service.files.cells import NO_WORDS, YES_WORDS, is_number
 from siren_service.files.forms import CATALOGUE, RATINGS, Form
 from siren_service.files.options import FileOptions
 
@@ -144,7 +144,8 @@ def _checked(layout: Layout, body: Sequence[Row], form: Form, options: FileOptio
         )
     if form is RATINGS and "rating" not in layout.columns and not options.rating_column:
         # Without this, ratings under an unusual name would all become likes.
-        for at, name in enumerate(layout.names):
+        by_variety = sorted(enumerate(layout.names), key=lambda c: len(set(_column(body, c[0]))))
+        for at, name in by_variety:
             unused = name and at not in layout.columns.values()
             if unused and _may_be_ratings(name, _column(body, at)):
                 raise InputError(
@@ -156,13 +157,18 @@ def _checked(layout: Layout, body: Sequence[Row], form: Form, options: FileOptio
 
 def _looks_like_header(row: Row, body: Sequence[Row], form: Form, options: FileOptions) -> bool:
     """Words where the rows below have numbers, or a name that is known."""
-    if any(map(_is_number, row)):
+    if any(map(is_number, row)):
         return False
     columns = [_column(body, at) for at in range(len(row)) if row[at].strip()]
     if words := [at for at, cell in enumerate(row) if _is_value(cell)]:
-        return all(_all_of(_column(body, at), _is_number) for at in words)
+        return all(_all_of(_column(body, at), is_number) for at in words)
     if _any_named(_by_name(row, form, options), options):
         return True
+    nouns = {name for role in form.required for name in form.names[role] if len(name) > 2}
+    for at, cell in enumerate(row):  # such as product_handle
+        is_field = "_" in cell and not _DIGIT.search(cell) and nouns & {*cell.lower().split("_")}
+        if is_field and _all_of(_column(body, at), lambda below: "_" not in below):
+            return True
     has_coded_ids = len(body) >= 5 and _all_of(columns[0], _DIGIT.search)
     return any(_all_of(cells, _is_value) for cells in columns) or (
         has_coded_ids and not _DIGIT.search("".join(row))
@@ -203,11 +209,7 @@ def _is_rating(cell: str) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return cell.strip().lower() in YES_WORDS + NO_WORDS or _is_number(cell)
-
-
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?", cell.strip()))
+    return cell.strip().lower() in YES_WORDS + NO_WORDS or is_number(cell)
 
 
 def _column(rows: Sequence[Row], at: int) -> list[str]:

@@ -13,14 +13,13 @@ import orjson
 from siren_model.errors import InputError
 from siren_service.files.columns import HEAD_ROWS, plausibility
 from siren_service.files.forms import Form
+from siren_service.files.quotes import Record, quoted_records
 from siren_service.files.sources import Source
 from siren_service.files.text import LINE_LENGTH, Text, decode, is_json_array
 from siren_service.files.workspace import Workspace, first_line, literal
 
 SEPARATORS = {"::": "::", "tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 MOST_COLUMNS = 1_000  # of JSON or a sheet, where one far cell would widen every row
-
-Record = tuple[int, Sequence[str], str | None]
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ def _separated(workspace: Workspace, source: Source, text: Text, form: Form) -> 
     )
     separator = SEPARATORS.get(name, name.replace("\\t", "\t"))
     description = f"{name}-separated {text.encoding} text"
-    if text.has_quotes and len(separator) == 1:
-        records = _quoted_records(source, text.encoding, separator)
+    if text.has_quotes and len(separator) == 1 and options.quotes != "text":
+        records = quoted_records(source, text.encoding, separator, sure=options.quotes == "csv")
         return Grid(_stage(workspace, records), description)
     cells = f"string_split(text, {literal(separator)})"
     if separator == " ":
@@ -77,25 +76,6 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
     if len(separator) > 1:
         return [line.split(separator) for line in lines]
     return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
-
-
-def _quoted_records(source: Source, encoding: str, separator: str) -> Iterator[Record]:
-    """Python's parser reports a stray quote, where DuckDB's stops or silently drops text."""
-    with source.path.open(encoding=encoding, newline="") as file:
-        if file.read(1) != "\ufeff":
-            file.seek(0)
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-        while True:
-            line = reader.line_num + 1
-            try:
-                yield line, next(reader), None
-            except StopIteration:
-                return
-            except csv.Error as error:
-                fault = f'a quote is left open or misplaced ({error}); write "" for one in a value'
-                if reader.line_num > line:  # it has swallowed other rows, so it cannot be skipped
-                    raise InputError(f"{source.name}, line {line}: {fault}") from None
-                yield line, (), fault
 
 
 def _stage(workspace: Workspace, records: Iterable[Record]) -> str:

@@ -48,10 +48,12 @@ class ItemTable(Table):
         return count
 
     def edits(self, size: int) -> Iterator[list[dict[str, Any]]]:
-        """The fields that the files give for each item, the last word on each winning."""
-        fields = ("title", "categories", "available")
+        """The fields that the files give for each item. The last that is filled in wins."""
+        fields = {"title": "''", "categories": "[]", "available": "NULL"}
         newest = ", ".join(
-            f"last_value({field} IGNORE NULLS) OVER so_far AS {field}" for field in fields
+            f"""coalesce(last_value(nullif({field}, {blank}) IGNORE NULLS) OVER so_far,
+                         last_value({field} IGNORE NULLS) OVER so_far)"""
+            for field, blank in fields.items()
         )
         query = f"""SELECT item_id, {newest} FROM items WHERE fault IS NULL
                     WINDOW so_far AS (PARTITION BY item_id ORDER BY file, line)
@@ -62,10 +64,12 @@ class ItemTable(Table):
 
 
 def _categories_sql(cell: str, separator: str) -> str:
-    """From a JSON array, a list as Python prints it, or separated names."""
+    """From a JSON array, a list as Python or Postgres prints it, or separated names."""
     parts = f"[trim(n, '{SPACES}') FOR n IN string_split({cell}, {literal(separator)})]"
     return f"""list_filter(coalesce(
         CASE WHEN starts_with({cell}, '[''') THEN try_cast({cell} AS VARCHAR[])
+             WHEN starts_with({cell}, '{{') AND ends_with({cell}, '}}')
+             THEN try_cast('[' || {cell}[2:-2] || ']' AS VARCHAR[])
              WHEN starts_with({cell}, '[') THEN try(from_json({cell}, '["VARCHAR"]')) END,
         list_filter({parts}, lambda n: n <> '{NO_CATEGORY}'),
         []), lambda n: n <> '')"""

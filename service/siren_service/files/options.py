@@ -16,6 +16,7 @@ class FileOptions:
     available_column: str | None = None
     category_separator: str = "|"
     separator: str | None = None
+    quotes: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     date_format: str | None = None

@@ -144,4 +144,8 @@ class RatingTable(Table):
             """SELECT file, line, rating FROM ratings WHERE fault IS NULL AND abs(rating) > 10
                ORDER BY abs(rating) DESC, file, line LIMIT 1"""
         )
-        return "".join(f". See {self.place(f, line)}, rated {value:g}" for f, line, value in found)
+        return "".join(
+            f". See {self.place(file, line)}, rated {value:g}. If the columns were misread, "
+            "give --user-column, --item-column and --rating-column"
+            for file, line, value in found
+        )

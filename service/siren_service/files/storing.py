@@ -87,7 +87,7 @@ def _describe(totals: Totals, rows: int) -> None:
         print(f"Left out {counted(repeats, 'row')} replaced by a newer or later one for its pair.")
     if totals.respelled_id:
         print(
-            f"Warning: ids such as {totals.respelled_id!r} look rewritten by a spreadsheet. "
+            f"Warning: ids such as {totals.respelled_id!r} look rewritten by another program. "
             "Ids are text, and stay as written."
         )
 

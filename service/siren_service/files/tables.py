@@ -13,7 +13,7 @@ from siren_service.files.columns import HEAD_ROWS, Layout, find_layout, named_la
 from siren_service.files.forms import Form
 from siren_service.files.grids import Grid, read_grid
 from siren_service.files.sources import open_source
-from siren_service.files.workspace import Workspace, first_line
+from siren_service.files.workspace import Workspace, first_line, literal
 
 SHOWN_BAD_ROWS = 10
 
@@ -133,6 +133,14 @@ def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
     tidy = str if grid.names else unguard_sql
     texts = ", ".join(f"nullif({tidy(f'raw_{role}')}, '') AS {role}" for role in form.names)
 
+    # Files that were joined end to end repeat their header.
+    names = {
+        f"raw_{role}": literal(layout.names[layout.columns[role]])
+        for role in form.names
+        if role in layout.columns
+    }
+    is_header = " AND ".join(f"trim({cell}, ' \ufeff\"') = {name}" for cell, name in names.items())
+
     def blank(cells: str) -> str:
         return f"trim(coalesce(array_to_string({cells}, ''), ''), '{SPACES}') = ''"
 
@@ -144,7 +152,10 @@ def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
                         WHEN len(cells) <= {width} THEN NULL
                         WHEN NOT {blank(f"cells[{width + 1}:]")}
                         THEN 'it has ' || len(cells) || ' values where {width} are expected; '
-                             || 'quote a value that holds the separator' END AS fault
+                             || 'quote a value that holds the separator, or name every column '
+                             || 'in the header, row numbers too' END AS fault
             FROM ({grid.sql})
             WHERE line > {above} AND CASE WHEN ascii(cells[1]) BETWEEN 33 AND 126 THEN true
-                                          ELSE fault IS NOT NULL OR NOT {blank("cells")} END)"""
+                                          ELSE fault IS NOT NULL OR NOT {blank("cells")} END)
+        WHERE CASE WHEN contains(raw_item, {names["raw_item"]})
+                   THEN ({is_header}) IS NOT TRUE ELSE true END"""
