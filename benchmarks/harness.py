@@ -106,6 +106,10 @@ def show(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
+def spread(values):
+    return f"{np.median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
+
+
 def sample_ids(api, limit=10_000):
     """Some users' ids and some items' ids."""
     return (

@@ -19,6 +19,7 @@ from harness import (
     peak_rate,
     sample_ids,
     show,
+    spread,
 )
 from siren_model.bundle import write_bundle
 from siren_model.model import Model
@@ -26,7 +27,7 @@ from siren_service.settings import load_settings
 from support.service import Api, ids
 
 ITEMS, USERS, RATINGS = 1_000_000, 125_000, 8_000_000
-CHECKED_USERS, SECONDS = 100, 6
+CHECKED_USERS, SECONDS, ROUNDS = 100, 6, 5
 # Each category holds every nth item.
 CATEGORIES = {"a tenth": 10, "a fiftieth": 50, "a two-hundredth": 200, "twenty-five items": 40_000}
 
@@ -72,8 +73,12 @@ def main():
             users, items = sample_ids(api)
             version = api.http.get("/health/ready").json()["model_version"]
             peak_rate(api.url, "fresh", users, items, SECONDS)
-            rate = peak_rate(api.url, "fresh", users, items, SECONDS)
-            p99 = np.percentile(latencies_at(api.port, rate / 2, SECONDS, fresh_path(users)), 99)
+            rates, p99s = [], []
+            for _ in range(ROUNDS):
+                rates.append(peak_rate(api.url, "fresh", users, items, SECONDS))
+                latencies = latencies_at(api.port, rates[-1] / 2, SECONDS, fresh_path(users))
+                p99s.append(np.percentile(latencies, 99))
+            rate = np.median(rates)
             checked = users[:: len(users) // CHECKED_USERS]
             ours = lists_of(api, checked)
         for workers in (1, 2):
@@ -86,7 +91,7 @@ def main():
             exact = lists_of(api, checked)
         shutil.rmtree(folder / "exact")
     show("Fresh lists", f"{rate:,.0f}/s, {rate / exact_rate:.1f} times exact's {exact_rate:.0f}/s")
-    show("p99 at half the peak", f"{p99:.1f} ms")
+    show("p99 at half the peak", f"{spread(p99s)} ms")
     for name, (lists, milliseconds) in ours.items():
         assert {len(each) for each in lists} == {20}
         recall = np.mean([len(a & b) for a, b in zip(lists, exact[name][0], strict=True)]) / 20

@@ -20,8 +20,8 @@ from siren_model.training.validation import hold_out
 from support.service import siren
 
 K, SCORED_USERS = 10, 10_000
-# A fit takes minutes, so the search starts from what is best at 2 million.
-LARGE_SEARCH = {"start": {"regularisation": 400, "alpha": 20, "factors": 128}, "most_trials": 8}
+# A fit takes minutes, so the search starts from the best of a wider one at 20 million.
+LARGE_SEARCH = {"start": {"regularisation": 200, "alpha": 20, "factors": 256}, "most_trials": 4}
 STARS = Scale(1, 5, 3.5)
 
 

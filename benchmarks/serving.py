@@ -23,6 +23,7 @@ from harness import (
     peak_rate,
     sample_ids,
     show,
+    spread,
 )
 from siren_service.settings import load_settings
 from support.servers import accepts, free_port, wait_until
@@ -64,10 +65,6 @@ def timed_api():
     api, started = Api(api_key=KEY), time.perf_counter()
     with api:
         yield api, time.perf_counter() - started
-
-
-def spread(values):
-    return f"{np.median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
 
 
 def main():
