@@ -1,5 +1,7 @@
 """The default recipe, and the NumPy encoder that serves it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -11,7 +13,7 @@ from siren_model.lists import recommend_users
 from siren_model.model import Model
 from siren_model.settings import Settings
 from siren_model.training import live_batches, train
-from siren_model.training.live_batches import Batches
+from siren_model.training.live_batches import FRESHNESS, Batches, freshness
 from siren_model.training.live_loss import softmax_loss
 from siren_model.training.live_model import LiveSiReN
 from siren_model.trend import DAY
@@ -161,3 +163,13 @@ def test_ten_users_are_enough_to_put_their_own_camp_first(seed):
     assert model.validation is None
     firsts = [each.item_ids[0] for each in recommend_users(model, ratings, ratings.user_ids, 1)]
     assert [int(item) % 2 for item in firsts] == [int(user) % 2 for user in ratings.user_ids]
+
+
+def test_newer_ratings_weigh_more_and_undated_ones_least():
+    times = np.arange(len(CAMPS), dtype=float)
+    times[-1] = np.nan
+    weights = freshness(replace(CAMPS, times=times))
+    assert weights.mean() == pytest.approx(1, abs=1e-4)
+    assert (np.diff(weights[:-1]) >= 0).all()
+    assert weights[-1] == weights.min()
+    assert weights[-2] / weights[-1] == pytest.approx(np.exp(FRESHNESS), rel=0.05)

@@ -16,7 +16,7 @@ from siren_model.ratings import Ratings
 from siren_model.settings import Settings
 from siren_model.training import ranks
 from siren_model.training.graph import SparseMatrix
-from siren_model.training.live_batches import Batches, steps_for
+from siren_model.training.live_batches import Batches, freshness, steps_for
 from siren_model.training.live_blend import UNVALIDATED, Blend, Parts, choose_blend, priors_of
 from siren_model.training.live_filter import Filter, fit_filter
 from siren_model.training.live_model import LiveSiReN
@@ -55,6 +55,7 @@ class _Training:
         self.random = np.random.default_rng(settings.seed)
         self.steps = steps_for(len(ratings.user_ids))
         self.pace = pace_for(self.steps)
+        self.by_time = False  # if so, newer ratings teach more
 
     def from_scratch(self) -> Fitted:
         ratings, live = self.ratings, self.settings.live
@@ -67,6 +68,7 @@ class _Training:
         blend, validation = UNVALIDATED, None
         epochs = self._paced(min(live.epochs, UNCHECKED_EPOCHS))
         if exam := split.exam:
+            self.by_time = exam.by_time
             blend = Blend.untuned(ratings, by_time=exam.by_time)
             best, best_epoch, curve = self._learn_until_stale(
                 exam, blend, graph_filter, split.trend
@@ -89,7 +91,7 @@ class _Training:
         split = hold_out(ratings, self.settings.seed, parent, WARM_EXAM_USERS)
         if split.exam is None:
             return None
-        blend = Blend(**parent.chosen)
+        blend, self.by_time = Blend(**parent.chosen), parent.lineage.origin.by_time
         graph_filter = Filter(parent.filter_inputs, parent.filter_outputs)
         start = _with_new_items(torch.tensor(parent.table), split.known)
         self._begin(start, WARM_PACE * self.pace**0.5, WARM_DECAY)
@@ -153,8 +155,9 @@ class _Training:
     def _learn(
         self, source: Ratings, epochs: int, label: str, users: Ints | None = None
     ) -> Iterator[Epoch]:
-        batches = Batches(source, self.random, users)
-        self.model.use_graph_of(source)
+        fresh = freshness(source) if self.by_time else None
+        batches = Batches(source, self.random, users, fresh)
+        self.model.use_graph_of(source, fresh)
         return optimise(
             self.optimiser,
             lambda: map(self.model.loss, batches.epoch()),

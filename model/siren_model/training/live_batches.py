@@ -18,6 +18,7 @@ CANDIDATES, MOST_CANDIDATES, CANDIDATE_SHARE = 4096, 16_384, 1 / 16
 HIDDEN_SHARES = (0.05, 0.5)  # each user's is drawn anew, so short histories are familiar
 # Where items have about this few likes, a dislike's evidence of interest is worth predicting too.
 LIKES_PER_ITEM = 2
+FRESHNESS = 2.0  # the newest rating weighs e^this times the oldest
 
 
 class Batch(NamedTuple):
@@ -33,14 +34,34 @@ class Batch(NamedTuple):
     targets: Floats  # [ratings]: weights in the loss; 0 where visible
 
 
+def freshness(ratings: Ratings) -> Floats:
+    """[ratings] float32 of mean 1, by rank in time. An undated rating counts as the oldest."""
+    times = np.nan_to_num(ratings.times, nan=-np.inf)
+    sample = np.sort(times[:: max(len(times) // 10_000, 1)])
+    marks = sample[:: max(len(sample) // 100, 1)]
+    by_rank = np.exp(FRESHNESS * np.linspace(0, 1, len(marks) + 1, dtype=np.float32))
+    weights: Floats = by_rank[marks.searchsorted(times)]
+    weights /= weights.mean()
+    return weights
+
+
 def steps_for(users: int) -> int:
     return max(math.ceil(users / MOST_USERS), min(FEWEST_STEPS, users))
 
 
 class Batches:
-    def __init__(self, ratings: Ratings, random: np.random.Generator, users: Ints | None) -> None:
-        """With `users`, an epoch has only those, in steps of the usual size."""
-        self.ratings, self.random = ratings, random
+    def __init__(
+        self,
+        ratings: Ratings,
+        random: np.random.Generator,
+        users: Ints | None,
+        fresh: Floats | None = None,
+    ) -> None:
+        """With `users`, an epoch has only those, in steps of the usual size.
+
+        `fresh` [ratings] weighs them as targets.
+        """
+        self.ratings, self.random, self.fresh = ratings, random, fresh
         everyone = np.flatnonzero(np.diff(ratings.offsets))
         self.users = everyone if users is None else users
         self.steps = math.ceil(steps_for(len(everyone)) * len(self.users) / len(everyone)) or 1
@@ -65,6 +86,8 @@ class Batches:
         shares = self.random.uniform(*HIDDEN_SHARES, len(users)).astype(np.float32)
         visible = self.random.random(len(rows), np.float32) >= shares[owners]
         targets = np.where(liked, 1.0, self.dislike_weight) * ~visible
+        if self.fresh is not None:
+            targets *= self.fresh[rows]
         # A user weighs as much as the square root of their targets.
         targets /= np.sqrt(np.bincount(owners, targets).clip(1e-9))[owners] * len(users)
 

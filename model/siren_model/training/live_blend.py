@@ -12,7 +12,7 @@ from siren_model.arrays import Floats, Ints
 from siren_model.encoder import Dials, Encoder, aversion, restrained
 from siren_model.ratings import Ratings
 from siren_model.training.live_filter import Filter
-from siren_model.training.live_model import POPULARITY, log_likes
+from siren_model.training.live_model import FRESH_POPULARITY, POPULARITY, log_likes
 from siren_model.training.validation import Exam, HoldOut, beats
 from siren_model.trend import Trend
 
@@ -43,7 +43,9 @@ class Blend(NamedTuple):
         """The filter is worth more the longer the histories are."""
         likes_per_user = np.count_nonzero(ratings.liked) / len(ratings.user_ids)
         filtered = min(0.07 * math.sqrt(likes_per_user), 0.75)
-        return cls(filtered=filtered, recency=0.5 * by_time, restraint=0.2 * by_time)
+        if by_time:
+            return cls(filtered=filtered, popularity=FRESH_POPULARITY, recency=0.75, restraint=0.2)
+        return cls(filtered=filtered)
 
 
 # Too few ratings to validate on: learned vectors overfit, and a dislike is taken at its word.
@@ -51,8 +53,8 @@ UNVALIDATED = Blend(learned=0.25, filtered=1.0, push=FIRM[0], reach=FIRM[1])
 CHOICES = {
     "filtered": (0.0, 0.06, 0.12, 0.2, 0.35, 0.5, 0.75, 1.0),
     "popularity": (0.0, 0.15, 0.3, POPULARITY, 0.6, 0.8, 1.0),
-    "learned": (0.1, 0.25, 0.5, 1.0),
-    "recency": (0.0, 0.25, 0.5, 0.75, 1.0, 1.5),
+    "learned": (0.1, 0.25, 0.5, 1.0, 1.3),
+    "recency": (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5),
     "restraint": (0.0, 0.1, 0.2, 0.3, 0.4),
 }
 
@@ -117,7 +119,7 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
     exam, future = split.exam, split.future
     assert exam is not None
     names = ["restraint", "recency", "learned"] * exam.by_time + ["filtered", "popularity"]
-    blend = _search(parts, exam, _steered(parts, exam, start), names)
+    blend = _search(parts, exam.widened(), _steered(parts, exam, start), names)
     ndcg = parts.score(blend, exam)
     if exam.by_time:
         for memory in MEMORIES:
@@ -180,6 +182,7 @@ def _shortlist(parts: Parts, exam: Exam, start: Blend) -> tuple[torch.Tensor, to
     users[:, :d] /= start.learned
     users[:, d:-1] /= start.filtered
     corners = [Blend(1, 0.1, 0.2, 0), Blend(0.5, 1, 0.3, 0.3), Blend(0.3, 0.1, 1, 1)]
+    corners += [Blend(1, 0.1, FRESH_POPULARITY, 1.25)] * exam.by_time
     lists = np.hstack(
         [
             exam.lists(

@@ -17,6 +17,7 @@ from siren_model.training.live_loss import softmax_loss
 from siren_model.training.loop import mixed_precision
 
 POPULARITY = 0.45  # in training, an item's bias is this times log(likes + 1)
+FRESH_POPULARITY = 0.75  # the same, of likes weighed by freshness
 DROPOUT = 0.5
 ATTENTION_WIDTH = 32
 
@@ -38,8 +39,8 @@ class LiveSiReN(nn.Module):
             self.attention = Attention(d, hidden=ATTENTION_WIDTH)
             self.attention.q.weight.data *= 0.1
 
-    def use_graph_of(self, ratings: Ratings) -> None:
-        bias = POPULARITY * log_likes(ratings)
+    def use_graph_of(self, ratings: Ratings, fresh: Floats | None = None) -> None:
+        bias = (POPULARITY if fresh is None else FRESH_POPULARITY) * log_likes(ratings, fresh)
         self.bias = torch.as_tensor(bias, device=self.table.device)
         if self.hops > 1:
             users, items = ratings.users[ratings.liked], ratings.items[ratings.liked]
@@ -101,7 +102,8 @@ class LiveSiReN(nn.Module):
         self.load_state_dict({name: torch.tensor(each) for name, each in weights.items()}, False)
 
 
-def log_likes(ratings: Ratings) -> Floats:
-    """[items] float32: log(likes + 1)."""
-    likes = np.bincount(ratings.items[ratings.liked], minlength=len(ratings.item_ids))
+def log_likes(ratings: Ratings, weights: Floats | None = None) -> Floats:
+    """[items] float32: log(likes + 1). `weights` are [ratings]."""
+    weights = None if weights is None else weights[ratings.liked]
+    likes = np.bincount(ratings.items[ratings.liked], weights, len(ratings.item_ids))
     return np.log1p(likes).astype(np.float32)

@@ -18,6 +18,7 @@ from siren_model.trend import DAY, Trend
 K = 10
 SHARE = 0.1
 MOST_NEWEST = 50_000  # ratings
+MOST_USERS = 10_000
 FEWEST_USERS = 20  # below this, a figure would be noise
 ENOUGH_USERS = 200  # who come back in the newest ratings, for those alone to judge a model
 SCORES_PER_EXAM = 200_000_000
@@ -34,6 +35,13 @@ class Exam:
     held: Ratings
     users: Ints  # ascending
     by_time: bool
+    spare: Ints | None = None  # more such users, left out to save time
+
+    def widened(self) -> "Exam":
+        """For a choice among many close candidates, where a small sample picks noise."""
+        if self.spare is None:
+            return self
+        return replace(self, users=np.union1d(self.users, self.spare), spare=None)
 
     @cached_property
     def relevant(self) -> Ints:
@@ -111,7 +119,7 @@ class HoldOut:
 
 
 def hold_out(
-    ratings: Ratings, seed: int, parent: Parent | None = None, most_users: int = 10_000
+    ratings: Ratings, seed: int, parent: Parent | None = None, most_users: int = MOST_USERS
 ) -> HoldOut:
     """The newest ratings where most are dated, and otherwise some at random.
 
@@ -130,7 +138,8 @@ def hold_out(
         part = ratings.select(held)
         users = np.unique(part.users[part.liked])
         users = users[newcomers | (np.diff(known.offsets)[users] > 0)]
-        return Exam(known, part, np.sort(random.permutation(users)[:most_users]), held is newest)
+        users, spare = np.split(random.permutation(users)[:MOST_USERS], [most_users])
+        return Exam(known, part, np.sort(users), held is newest, spare)
 
     dated = splitting.dated_share(pool)
     if dated > 0.5 and splitting.dated_share(ratings) > 0.5:
