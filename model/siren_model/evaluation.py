@@ -81,10 +81,11 @@ class Protocol:
 
     def repeated_likes(self) -> int:
         """Test likes of a pair that training has too, which no list can hold."""
-        test, size = self.test, len(self.test.item_ids) + 1
-        trained = self.train.users.astype(np.int64) * size + self.test_codes[self.train.items]
+        test, size = self.test, len(self.test.item_ids)
+        codes = self.test_codes[self.train.items]
+        trained = (self.train.users.astype(np.int64) * size + codes)[codes >= 0]
         liked = self.train_users[test.users[test.liked]] * size + test.items[test.liked]
-        return int(np.isin(liked, trained[self.test_codes[self.train.items] >= 0]).sum())
+        return int(np.isin(liked, trained).sum())
 
     def lists(self, model: Model | None, trend: Trend | None = None) -> Lists:
         """What the service would answer. Without a model, that is the trending list."""

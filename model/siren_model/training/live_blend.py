@@ -154,7 +154,7 @@ def _steered(parts: Parts, exam: Exam, start: Blend) -> Blend:
 
 def _search(parts: Parts, exam: Exam, start: Blend, names: list[str], doubt: float = 2.0) -> Blend:
     """Try every mix of the named weights, re-ranking a shortlist for each user."""
-    terms, hits = _shortlist(parts, exam, start._replace(restraint=0.0))
+    terms, hits = _shortlist(parts, exam, start)
     counts = np.diff(parts.ratings.offsets)[exam.users].clip(1)
 
     def ndcg(blend: Blend) -> Floats:
@@ -176,7 +176,8 @@ def _shortlist(parts: Parts, exam: Exam, start: Blend) -> tuple[torch.Tensor, to
 
     The fifth term is very low for an item that is on a user's shortlist already.
     """
-    start = start._replace(filtered=start.filtered or 1e-3)  # it is divided out again
+    # The terms are unweighted: `filtered` is divided out again, and `_search` restrains.
+    start = start._replace(filtered=start.filtered or 1e-3, restraint=0.0)
     users, items = parts.vectors(start, exam.users)
     d = parts.table.shape[1]
     users[:, :d] /= start.learned

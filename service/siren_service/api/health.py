@@ -107,7 +107,7 @@ async def overview(services: Context) -> Overview:
 
 def _overview(connection: Connection, settings: ServiceSettings) -> Overview:
     status, tally = read_status(connection), read_tally(connection)
-    if tally is None or sum(n for _, n in tally.by_rating) <= COUNTED_AFRESH_UP_TO:
+    if tally is None or tally.total <= COUNTED_AFRESH_UP_TO:
         tally = statistics.take_tally(connection)
     counts = dict(tally.by_rating)
     stored, warnings = read_state(connection).scale, status.warnings
@@ -120,7 +120,7 @@ def _overview(connection: Connection, settings: ServiceSettings) -> Overview:
     return Overview(
         users=status.users,
         items=statistics.count_items(connection),
-        ratings=sum(counts.values()),
+        ratings=tally.total,
         ratings_since_model=status.new_ratings,
         scale=scale,
         distribution=list(counts.items()),

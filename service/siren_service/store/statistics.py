@@ -18,6 +18,10 @@ class Tally(NamedTuple):
     by_day: list[tuple[int, int]]  # days since 1970; leaves out undated ratings
     newest: int
 
+    @property
+    def total(self) -> int:
+        return sum(given for _, given in self.by_rating)
+
 
 def read_activity(connection: Connection) -> Activity:
     row = execute(

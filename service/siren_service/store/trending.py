@@ -59,7 +59,7 @@ def compute_trending(connection: Connection, settings: ServiceSettings) -> tuple
 
 
 def _ranking(connection: Connection, settings: ServiceSettings, tally: Tally) -> Trending:
-    count, dated = (sum(n for _, n in counts) for counts in (tally.by_rating, tally.by_day))
+    count, dated = tally.total, sum(given for _, given in tally.by_day)
     if not count:
         return Trending(new_revision(), [], np.empty(0))
     run = active_run(connection)
