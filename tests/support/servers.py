@@ -12,6 +12,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import fsspec
 import psutil
 import psycopg
 import pytest
@@ -180,6 +181,14 @@ class S3(Process):
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+        self.files = fsspec.filesystem(
+            "s3",
+            endpoint_url=self.environment["AWS_ENDPOINT_URL"],
+            key=self.environment["AWS_ACCESS_KEY_ID"],
+            secret=self.environment["AWS_SECRET_ACCESS_KEY"],
+            client_kwargs={"region_name": self.environment["AWS_DEFAULT_REGION"]},
+            use_listings_cache=False,
+        )
 
     def start(self):
         ports = [
@@ -199,3 +208,11 @@ class S3(Process):
             stderr=subprocess.DEVNULL,
         )
         wait_until(lambda: accepts(self.port), seconds=90)
+        wait_until(self._warm_up, seconds=90, ignoring=[OSError])
+
+    def _warm_up(self):
+        """A new server stalls on an early write, which can land long after the client gave up."""
+        self.files.makedirs("models", exist_ok=True)
+        for _ in range(5):
+            self.files.pipe("models/warm-up", b"x")
+        return True

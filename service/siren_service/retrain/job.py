@@ -15,6 +15,7 @@ from siren_model.scale import Scale
 from siren_model.settings import Settings
 from siren_service import RELEASE
 from siren_service.errors import Conflict
+from siren_service.logs import log
 from siren_service.retrain.bundles import Bundles
 from siren_service.retrain.gate import objection
 from siren_service.settings import ServiceSettings
@@ -128,12 +129,14 @@ class Retrain:
 
     def _prune(self) -> None:
         bundles = Bundles(self.settings)
-        with suppress(SirenError):  # the next run will try again
+        try:
             present = bundles.versions(remote=True)
             with self.database.write() as connection:
                 runs.retire_old_bundles(connection, self.settings.keep_models)
                 unwanted = runs.discarded(connection, present)
             bundles.delete(unwanted, remote=True)
+        except SirenError as error:
+            log.warning("old bundles stay until the next run: %s", error)
 
 
 def _digest(*parts: object) -> str:
