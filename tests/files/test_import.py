@@ -43,6 +43,15 @@ def test_imports_agree_with_a_plain_reading_of_newest_wins(store, siren, file, s
         assert stored() == ["{},{},{},{}".format(*row) for row in sorted(expected.values())]
 
 
+def test_repeats_that_fill_whole_batches_leave_the_last_of_each_pair(store, siren, file, stored):
+    rows = [(n % 3, n % 1001 * (n % 3), 1 + n % 5) for n in range(300_000)]
+    random.Random(0).shuffle(rows)
+    last = {(user, item): rating for user, item, rating in rows}
+    said = siren("import", file("".join(f"u{u},i{i},{rating}\n" for u, i, rating in rows)))
+    assert "Stored 2,003 ratings; 0 were there already" in said
+    assert stored() == sorted(f"u{u},i{i},{rating}," for (u, i), rating in last.items())
+
+
 def test_importing_again_changes_nothing_and_a_change_replaces_the_revision(database, siren, file):
     path = file(GRID + "u0,i0,4\n")
     assert "Stored 300 ratings" in siren("import", path)

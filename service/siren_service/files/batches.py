@@ -29,15 +29,18 @@ class Batches:
     def __init__(self, workspace: Workspace, rows: str, like_above: float) -> None:
         """Of a repeated pair in `rows` the newest stays, and on a tie the last."""
         self._workspace = workspace
-        # Rows come out in the window's order. Only speed depends on that: an index is filled
-        # fastest at its end, and a user's ratings are read back from one place.
-        workspace.db.execute(
+        # Sorted, a repeat lies beside what replaces it, an index is filled at its end, and a
+        # user's ratings are read back from one place. A window that sorts takes twice as long.
+        (self._rows,) = workspace.one(
             f"""CREATE TABLE merged AS SELECT user_id, item_id, rating, rated_at FROM ({rows})
-                WINDOW next AS (ORDER BY user_id, item_id, rated_at NULLS FIRST, file, line)
-                QUALIFY lead(user_id) OVER next IS DISTINCT FROM user_id
-                     OR lead(item_id) OVER next <> item_id;
-                CREATE TABLE user_ids AS SELECT DISTINCT user_id AS id FROM merged;
-                CREATE TABLE item_ids AS SELECT DISTINCT item_id AS id FROM merged"""
+                ORDER BY user_id, item_id, rated_at NULLS FIRST, file, line"""
+        )
+        workspace.db.execute(
+            """DELETE FROM merged WHERE rowid IN (
+                   SELECT rowid FROM merged
+                   QUALIFY lead(user_id) OVER () = user_id AND lead(item_id) OVER () = item_id);
+               CREATE TABLE user_ids AS SELECT DISTINCT user_id AS id FROM merged;
+               CREATE TABLE item_ids AS SELECT DISTINCT item_id AS id FROM merged"""
         )
         self.totals = Totals._make(
             workspace.one(
@@ -56,9 +59,10 @@ class Batches:
             yield [item_id for (item_id,) in rows]
 
     def starts(self, size: int) -> list[int]:
-        """Even batches, then odd: neighbours may share a user, and would wait for each other."""
-        starts = range(0, self.totals.ratings, size)
-        return [*starts[::2], *starts[1::2]]
+        """From each half in turn: neighbours may share a user, and would wait for each other."""
+        starts = range(0, self._rows, size)
+        half = len(starts[::2]) * size
+        return sorted(starts, key=lambda start: start % half)
 
     def ratings(self, start: int, size: int) -> list["UserRatings"]:
         """May be called from several threads."""

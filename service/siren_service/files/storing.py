@@ -108,7 +108,7 @@ def _merge_ratings(database: Database, batches: Batches) -> int:
     def merge(start: int) -> tuple[int, int]:
         batch = batches.ratings(start, size)
         with bulk.turn(database) as connection:
-            return bulk.merge_ratings(connection, batch), min(size, total - start)
+            return bulk.merge_ratings(connection, batch), sum(count for _, count, _ in batch)
 
     writers = ThreadPoolExecutor(POSTGRES_WRITERS if database.is_postgres else 1)
     with _progress(total, "ratings") as bar, writers:
