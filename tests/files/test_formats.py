@@ -34,6 +34,7 @@ def zipped(members):
 SPELLINGS = {
     "clean": CLEAN,
     "no header": BODY,
+    "numbered columns": "0,1,2,3\n" + BODY,
     "tabs": CLEAN.replace(",", "\t"),
     "double colons": BODY.replace(",", "::"),
     "aligned with spaces": BODY.replace(",", "   "),
@@ -124,6 +125,11 @@ def test_a_sentence_above_a_table_of_numbers_is_a_title(read):
         ("1", "2", 4, None),
         ("1", "3", 5, None),
     ]
+
+
+def test_a_first_row_of_0_1_2_is_a_header_unless_user_0_goes_on(read):
+    assert read("0,1,2\n196,242,3\n") == [("196", "242", 3, None)]
+    assert read("0,1,2\n0,5,4\n") == [("0", "1", 2, None), ("0", "5", 4, None)]
 
 
 def test_words_are_likes_and_dislikes(read):

@@ -45,7 +45,10 @@ def find_layout(head: Sequence[Row], form: Form, options: FileOptions) -> Layout
     body = [row for row in head[at + 1 :] if _filled(row)]
     if _looks_like_header(head[at], body, form, options):
         return named_layout(head[at], body, form, options, skipped=at + 1)
-    rows = [head[at], *body]
+    if _numbers_the_columns(head[at], body):
+        rows, at = body, at + 1
+    else:
+        rows = [head[at], *body]
     names = [f"column {n + 1}" for n in range(_usual_width(rows)[0])]
     columns = _chosen(names, form, options)
     for position, role in enumerate(_roles_in_order(rows, len(names), form)[: len(names)]):
@@ -173,6 +176,12 @@ def _looks_like_header(row: Row, body: Sequence[Row], form: Form, options: FileO
     return any(_all_of(cells, _is_value) for cells in columns) or (
         has_coded_ids and not _DIGIT.search("".join(row))
     )
+
+
+def _numbers_the_columns(row: Row, body: Sequence[Row]) -> bool:
+    """As pandas heads a frame without names. With ids from 0, `0,1,2` may also be a rating."""
+    is_count = [cell.strip() for cell in row] == list(map(str, range(len(row))))
+    return is_count and len(row) > 2 and bool(body) and (len(row) > 3 or body[0][0] != "0")
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
