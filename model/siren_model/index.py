@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import faiss
 import numpy as np
 
 from siren_model.arrays import Floats, Ints, Mask
-from siren_model.inverted_lists import inverted_lists, sample, turns
+from siren_model.inverted_lists import Prober, inverted_lists, sample
 
 EXACT_UP_TO = 30_000  # rows; a scan of these takes about half a millisecond
 TARGET_RECALL = 0.982
@@ -47,7 +48,8 @@ class Index:
         lists, homes = inverted_lists(chunks, rows, index.prepared(sample(queries)))
         # Probe as many lists as it takes to reach those that hold the exact best rows.
         queries = index.prepared(sample(queries, PROBE_QUERIES))
-        needed = np.take_along_axis(turns(lists, queries), homes[index._exact_best(queries)[1]], 1)
+        best = homes[index._exact_best(queries)[1]]
+        needed = np.take_along_axis(Prober(lists).turns(queries), best, axis=1)
         probes = max(math.ceil(np.quantile(needed, TARGET_RECALL)), FEWEST_PROBES)
         return replace(index, searcher=lists, probes=probes)
 
@@ -75,25 +77,22 @@ class Index:
             candidates = (scan >= np.partition(scan, -spare)[-spare]).nonzero()[0]
             return self._best_of(query, candidates[allowed[candidates]], k)
         if not self.probes:
-            candidates = self._ask_faiss(query, spare, allowed, faiss.SearchParameters())
-            return self._best_of(query, candidates, k)
+            return self._best_of(query, self._ask_faiss(query, spare, allowed), k)
         count = int(np.count_nonzero(allowed))
         share = count / len(allowed)
         if share < NARROW_SHARE or count <= k:
             return self._best_of(query, np.flatnonzero(allowed), k)
         # A filter, or a longer list, reaches further from the query than the calibration did.
         probes = math.ceil(self.probes * math.sqrt(max(k / RECALL_DEPTH, 1)) / share - 0.1)
-        wanted, parameters = 2 * k + 10, faiss.SearchParametersIVF()
+        wanted = 2 * k + 10
         if share > WIDE_SHARE:
-            parameters.nprobe = probes
             depth = wanted + min(len(allowed) - count, MOST_DROPPED)
-            rows = self.searcher.search(query, depth, params=parameters)[1][0]
+            rows = self._prober.search(query, depth, probes)
             rows = rows[(rows >= 0) & allowed[rows]][:wanted]
             if len(rows) == wanted:
                 return self._best_of(query, np.sort(rows), k)
-        for effort in (probes, len(allowed)):  # FAISS stops at the number of lists
-            parameters.nprobe = effort
-            candidates = self._ask_faiss(query, wanted, allowed, parameters)
+        for effort in (probes, len(allowed)):  # the second is every list
+            candidates = self._ask_faiss(query, wanted, allowed, effort)
             if len(candidates) >= k:
                 break
         return self._best_of(query, candidates, k)
@@ -117,6 +116,10 @@ class Index:
             vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         return np.ascontiguousarray(vectors, np.float32)
 
+    @cached_property
+    def _prober(self) -> Prober:
+        return Prober(self.searcher)
+
     def _stored(self, rows: Ints | slice) -> Floats:
         vectors = self.prepared(self.vectors[rows])
         return vectors if self.trust is None else vectors * self.trust[rows, None]
@@ -125,11 +128,15 @@ class Index:
         for start in range(0, len(self.vectors), CHUNK):
             yield start, self._stored(slice(start, start + CHUNK))
 
-    def _ask_faiss(self, query: Floats, k: int, allowed: Mask, how: Any) -> Ints:
+    def _ask_faiss(self, query: Floats, k: int, allowed: Mask, probes: int = 0) -> Ints:
         bits = np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
-        how.sel = selector
-        rows: Ints = self.searcher.search(query, k, params=how)[1][0]
+        if probes:
+            rows = self._prober.search(query, k, probes, selector)
+        else:
+            how = faiss.SearchParameters()
+            how.sel = selector
+            rows = self.searcher.search(query, k, params=how)[1][0]
         return np.sort(rows[rows >= 0])  # short results are padded with -1
 
     def _scores(self, query: Floats, rows: Ints) -> Floats:

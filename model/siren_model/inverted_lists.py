@@ -57,11 +57,32 @@ def inverted_lists(chunks: Iterable[Floats], rows: Floats, queries: Floats) -> t
     return faiss.IndexPreTransform(projection, codes), homes
 
 
-def turns(searcher: Any, queries: Floats) -> Ints:
-    """[queries, lists]: how many lists a search must probe to reach each one."""
-    means = faiss.extract_index_ivf(searcher).quantizer
-    order: Ints = means.search(searcher.chain.at(0).apply(queries), means.ntotal)[1]
-    return order.argsort(axis=1) + 1
+class Prober:
+    """Picks the lists to search, since FAISS takes three times as long to put them in order."""
+
+    def __init__(self, searcher: Any) -> None:
+        self._searcher = searcher  # owns what follows
+        codes: Any = faiss.downcast_index(searcher.index)
+        self._search = codes.search_preassigned_c
+        self._project = searcher.chain.at(0).apply
+        self._means: Floats = codes.quantizer.reconstruct_n()
+
+    def turns(self, queries: Floats) -> Ints:
+        """[queries, lists]: how many lists a search must probe to reach each one."""
+        order: Ints = (self._project(queries) @ -self._means.T).argsort(axis=1)
+        return order.argsort(axis=1) + 1
+
+    def search(self, query: Floats, k: int, probes: int, selector: Any = None) -> Ints:
+        """The best rows for `query` [1, width] by their codes, best first and padded with -1."""
+        point, how = self._project(query), faiss.SearchParametersIVF()
+        promise = self._means @ point[0]
+        how.nprobe, how.sel = min(probes, len(promise)), selector
+        lists = promise.argpartition(-how.nprobe)[-how.nprobe :]
+        promise, scores, rows = promise[lists], np.empty(k, np.float32), np.empty(k, np.int64)
+        # The Python wrapper takes no parameters, and would need the shared index to be changed.
+        arrays = map(faiss.swig_ptr, (lists, promise, scores, rows))
+        self._search(1, faiss.swig_ptr(point), k, *arrays, False, how)
+        return rows
 
 
 def _projections(rows: Floats, queries: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from siren_model import index as index_module
 from siren_model.ids import Ids, Positions
 from siren_model.index import Index
+from siren_model.inverted_lists import Prober
 
 IDS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=4)
 
@@ -38,6 +39,15 @@ def test_a_large_index_keeps_its_recall_on_new_queries_for_a_fraction_of_the_wor
     index, queries = large
     assert 0 < index.probes < faiss.extract_index_ivf(index.searcher).nlist / 4
     assert index.recall(queries) >= 0.97
+
+
+@pytest.mark.parametrize("probes", [1, 7, 10**6])
+def test_the_lists_that_we_pick_give_what_faiss_finds_alone(large, probes):
+    index, queries = large
+    prober, how = Prober(index.searcher), faiss.SearchParametersIVF(nprobe=probes)
+    for query in index.prepared(queries[:20])[:, None]:
+        expected = index.searcher.search(query, 300, params=how)[1][0]
+        assert sorted(prober.search(query, 300, probes)) == sorted(expected)
 
 
 @pytest.mark.parametrize("share", [0.0001, 0.005, 0.01, 0.02, 0.3, 0.95, 0.999])
