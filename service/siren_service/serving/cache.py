@@ -23,6 +23,8 @@ T = TypeVar("T")
 EXPIRY_SECONDS = 600
 PATIENCE_SECONDS = 0.1  # computing a list is quicker than waiting longer
 REST_SECONDS = 5.0
+# Asking costs half as much as computing a list, and a lone worker never finds one.
+MISSES_BEFORE_SAMPLING, SAMPLED_ONE_IN = 500, 20
 LARGEST_ENTRY = 2**18
 PREFIX = f"siren:{RELEASE}:".encode()
 
@@ -34,6 +36,7 @@ class ListCache:
         )
         self._redis = _connect(url) if (url := settings.secret("redis_url")) else None
         self._resting_until = 0.0
+        self._misses_in_a_row = self._lookups = 0
         self._unsent: dict[bytes, bytes] = {}
         self._sender: asyncio.Task[None] | None = None
 
@@ -45,11 +48,12 @@ class ListCache:
         """Empty where there is none."""
         entries = [self._local.get(key, b"") for key in keys]
         missing = [at for at, entry in enumerate(entries) if not entry]
-        if missing and self._redis and not self._resting_until:
+        if missing and self._redis and self._is_worth_asking():
+            self._misses_in_a_row += len(missing)
             shared = await self._ask(self._redis.mget([PREFIX + keys[at] for at in missing]))
             for at, entry in zip(missing, shared or (), strict=False):
                 if isinstance(entry, bytes):
-                    entries[at] = entry
+                    entries[at], self._misses_in_a_row = entry, 0
                     self._keep(keys[at], entry)
         return entries
 
@@ -73,12 +77,18 @@ class ListCache:
         if self._redis:
             await self._ask(self._redis.aclose())
 
+    def _is_worth_asking(self) -> bool:
+        self._lookups += 1
+        return not self._resting_until and (
+            self._misses_in_a_row < MISSES_BEFORE_SAMPLING or self._lookups % SAMPLED_ONE_IN == 0
+        )
+
     def _keep(self, key: bytes, entry: bytes) -> None:
         if self._local.maxsize and len(entry) <= LARGEST_ENTRY:
             self._local[key] = entry
 
     async def _send(self, redis: "Redis") -> None:
-        await asyncio.sleep(0.01)  # many lists to one round trip
+        await asyncio.sleep(0.03)  # many lists to one round trip
         entries, self._unsent, self._sender = self._unsent, {}, None
         # One command: the client spends far longer on each of a pipeline's than Redis does.
         script = "for n, key in ipairs(KEYS) do redis.call('SETEX', key, ARGV[1], ARGV[n + 1]) end"
