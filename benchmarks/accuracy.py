@@ -128,7 +128,9 @@ class Benchmark:
             near = unrated[np.argsort(-cosines[unrated], kind="stable")[:NEIGHBOURS]]
             place, scores = history.items.searchsorted(top), [before]
             for value in (ratings.scale.low, ratings.scale.high):
-                rated = History(*map(np.insert, history, [place] * 3, (top, value, newest)))
+                rated = History(
+                    *map(np.insert, history, [place] * 3, (top, value, newest), strict=False)
+                )
                 scores.append(model.item_vectors @ model.encoder.encode([rated])[0])
             ranks = [(each[unrated] > each[near, None]).sum() for each in scores]
             moves.append((ranks[1] > ranks[0], ranks[2] < ranks[0]))

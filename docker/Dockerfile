@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # The default torch for Linux is a CUDA build of several GB.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu

@@ -7,7 +7,7 @@ from datetime import date
 from decimal import Decimal
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 from urllib.parse import quote
 from uuid import UUID
 
@@ -34,12 +34,12 @@ class ApiError(Exception):
 def _problems(response: httpx.Response) -> list[tuple[str | None, str]]:
     try:
         return [(each["field"], each["message"]) for each in response.json()["detail"]]
-    except (ValueError, KeyError, TypeError):  # a proxy's own page
+    except ValueError, KeyError, TypeError:  # a proxy's own page
         return [(None, response.reason_phrase)]
 
 
 @dataclass(frozen=True)
-class Call(Generic[T]):
+class Call[T]:
     method: str
     path: tuple[str | int, ...]
     body: object = None
@@ -122,7 +122,7 @@ class Awaiting:
         return call.result(await self.http.send(call.request(self.http)))
 
 
-class operation(Generic[P, T]):
+class operation[**P, T]:
     """Turns a method that describes a call into one that makes it."""
 
     def __init__(self, describe: Callable[Concatenate[Any, P], Call[T]]) -> None:

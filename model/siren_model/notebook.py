@@ -172,7 +172,7 @@ def _since_1970(value: object) -> object:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else value
 
 
-def _many(values: Iterable[T]) -> Iterable[T | str]:
+def _many[T](values: Iterable[T]) -> Iterable[T | str]:
     return [values] if isinstance(values, str) else values
 
 

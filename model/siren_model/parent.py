@@ -34,7 +34,7 @@ class Parent:
     lineage: Lineage  # of its child
 
 
-def as_parent(model: "Model", ratings: Ratings, settings: Settings) -> Parent | None:
+def as_parent(model: Model, ratings: Ratings, settings: Settings) -> Parent | None:
     """None where a training from scratch is called for."""
     manifest, encoder = model.bundle.manifest, model.encoder
     if not (encoder and model.validation) or len(ratings) < FEWEST_RATINGS:
@@ -72,7 +72,7 @@ def as_parent(model: "Model", ratings: Ratings, settings: Settings) -> Parent | 
     )
 
 
-def _was_learnt(model: "Model", ratings: Ratings, item_rows: Ints) -> Mask:
+def _was_learnt(model: Model, ratings: Ratings, item_rows: Ints) -> Mask:
     arrays, size = model.bundle.arrays, len(model.item_ids)
     counts = np.diff(arrays["rated_offsets"])
     learnt = np.repeat(np.arange(len(counts)) * size, counts) + arrays["rated_items"]  # ascending

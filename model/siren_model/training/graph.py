@@ -1,5 +1,6 @@
 """The signed bipartite graph G^s, its partition into G^p and G^n, and message passing."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -27,7 +28,7 @@ class SparseMatrix:
         return cls(csr_array((values, (rows, columns)), shape=shape))
 
     @cached_property
-    def transposed(self) -> "SparseMatrix":
+    def transposed(self) -> SparseMatrix:
         return SparseMatrix(self.csr.T.tocsr())
 
     def on(self, device: torch.device) -> list[Tensor]:
@@ -85,7 +86,8 @@ class Graph:
 
     def normalised_adjacency(self, *, self_loops: bool = False) -> SparseMatrix:
         """Â = D^-1/2 A D^-1/2: [nodes, nodes]."""
-        from torch_geometric.nn.conv.gcn_conv import gcn_norm  # takes seconds to import
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch.jit.script
+            from torch_geometric.nn.conv.gcn_conv import gcn_norm  # takes seconds to import
 
         edges, weights = gcn_norm(self.edge_index(), None, self.nodes, add_self_loops=self_loops)
         entries = (weights.numpy(), tuple(edges.int().numpy()))

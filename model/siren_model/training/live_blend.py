@@ -39,7 +39,7 @@ class Blend(NamedTuple):
     restraint: float = 0.0
 
     @classmethod
-    def untuned(cls, ratings: Ratings, *, by_time: bool) -> "Blend":
+    def untuned(cls, ratings: Ratings, *, by_time: bool) -> Blend:
         """The filter is worth more the longer the histories are."""
         likes_per_user = np.count_nonzero(ratings.liked) / len(ratings.user_ids)
         filtered = min(0.07 * math.sqrt(likes_per_user), 0.75)

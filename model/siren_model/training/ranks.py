@@ -44,7 +44,7 @@ def count() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def agreed(value: T) -> T:
+def agreed[T](value: T) -> T:
     """Rank 0's value. Hosts may round differently, and must still take the same turns."""
     box = [value]
     if count() > 1:

@@ -37,7 +37,7 @@ class Exam:
     by_time: bool
     spare: Ints | None = None  # more such users, left out to save time
 
-    def widened(self) -> "Exam":
+    def widened(self) -> Exam:
         """For a choice among many close candidates, where a small sample picks noise."""
         if self.spare is None:
             return self

@@ -46,7 +46,7 @@ def models(args: argparse.Namespace) -> None:
     print(f"The active model is {state.active_model or 'none'}; {hold}.")
 
 
-def _list(database: "Database", limit: int, as_json: bool) -> None:
+def _list(database: Database, limit: int, as_json: bool) -> None:
     from siren_service.retrain.report import Registry
     from siren_service.store.status import read_status
 

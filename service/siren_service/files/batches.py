@@ -64,7 +64,7 @@ class Batches:
         half = len(starts[::2]) * size
         return sorted(starts, key=lambda start: start % half)
 
-    def ratings(self, start: int, size: int) -> list["UserRatings"]:
+    def ratings(self, start: int, size: int) -> list[UserRatings]:
         """May be called from several threads."""
         with self._workspace.db.cursor() as cursor:
             return cursor.execute(

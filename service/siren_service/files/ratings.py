@@ -77,7 +77,7 @@ class RatingTable(Table):
             return file.number
 
     def choose_scale(
-        self, settings: "ServiceSettings", stored: Scale | None, earlier: Mapping[float, int]
+        self, settings: ServiceSettings, stored: Scale | None, earlier: Mapping[float, int]
     ) -> Scale:
         """`earlier` counts the ratings that are stored without a scale."""
         by_file: dict[int, Counter[float]] = {}

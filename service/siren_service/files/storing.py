@@ -141,6 +141,6 @@ def _progress(total: int, noun: str) -> Iterator[tqdm]:
     try:
         with bar:
             yield bar
-    except (KeyboardInterrupt, SirenError):
+    except KeyboardInterrupt, SirenError:
         print(f"Stopped part of the way through the {noun}. Importing again completes it.")
         raise

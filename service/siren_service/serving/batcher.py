@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-class Batcher(Generic[Job, Result]):
+class Batcher[Job, Result]:
     """A job never joins a batch that has begun, so it sees all that was committed before it."""
 
     def __init__(

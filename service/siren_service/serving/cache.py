@@ -87,7 +87,7 @@ class ListCache:
         if self._local.maxsize and len(entry) <= LARGEST_ENTRY:
             self._local[key] = entry
 
-    async def _send(self, redis: "Redis") -> None:
+    async def _send(self, redis: Redis) -> None:
         await asyncio.sleep(0.03)  # many lists to one round trip
         entries, self._unsent, self._sender = self._unsent, {}, None
         # One command: the client spends far longer on each of a pipeline's than Redis does.
@@ -108,7 +108,7 @@ class ListCache:
             return None
 
 
-def _connect(url: str) -> "Redis":
+def _connect(url: str) -> Redis:
     from redis.asyncio import Redis
     from redis.asyncio.retry import Retry
     from redis.backoff import NoBackoff

@@ -100,7 +100,7 @@ class AsyncDatabase:
                     raise
                 # The pool held a connection from before a restart. Every write is repeatable.
                 return await self._runner.run(kind, query)
-        except (exc.ProgrammingError, exc.IntegrityError, exc.DataError):
+        except exc.ProgrammingError, exc.IntegrityError, exc.DataError:
             raise
         except (exc.DBAPIError, exc.TimeoutError, OSError, Unavailable) as error:
             if kind != "probe":
@@ -108,7 +108,7 @@ class AsyncDatabase:
             raise DatabaseDown from error
 
 
-async def _within(seconds: float, work: Awaitable[T], *interruptions: asyncio.Future[Any]) -> T:
+async def _within[T](seconds: float, work: Awaitable[T], *interruptions: asyncio.Future[Any]) -> T:
     """Unlike `asyncio.timeout`, does not wait for a hung server to confirm the cancellation."""
     task = asyncio.ensure_future(work)
     try:
@@ -200,7 +200,7 @@ class _Direct:
         self._connection = None
 
 
-def _committed(connection: Connection, query: Callable[[Connection], T]) -> T:
+def _committed[T](connection: Connection, query: Callable[[Connection], T]) -> T:
     with connection.begin():
         return query(connection)
 

@@ -23,7 +23,7 @@ SQLITE_LOCK_WAIT_SECONDS = 30
 def database_url(settings: ServiceSettings) -> URL:
     try:
         url = make_url(settings.secret("database_url") or "sqlite://")
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         # The library's message may quote the password.
         raise InputError("SIREN_DATABASE_URL is not a valid URL") from None
     if url.get_backend_name() == "sqlite":

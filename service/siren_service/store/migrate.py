@@ -19,7 +19,7 @@ MIGRATION_LOCK = 0x5152454E01
 VERSION_TABLE = "siren_version"
 
 
-def migrate(database: "Database") -> None:
+def migrate(database: Database) -> None:
     with database.read() as connection:
         found = None
         if inspect(connection).has_table(VERSION_TABLE):
@@ -34,7 +34,7 @@ def migrate(database: "Database") -> None:
     _upgrade(database)
 
 
-def _upgrade(database: "Database") -> None:
+def _upgrade(database: Database) -> None:
     from alembic import command, config  # slow to import, and seldom needed
 
     alembic = config.Config()

@@ -4,12 +4,12 @@ import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import orjson
 from sqlalchemy import Connection, CursorResult, TextClause, text
 
-Rows: TypeAlias = "CursorResult[*tuple[Any, ...]]"
+type Rows = "CursorResult[*tuple[Any, ...]]"
 
 MICROSECONDS = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
