@@ -15,10 +15,11 @@ import numpy as np
 import peers
 from harness import show, timed
 from movielens import read_fold
-from siren_model import splitting
-from siren_model.evaluation import Protocol
-from siren_model.model import Model
-from siren_model.ratings import History, Ratings
+from siren_model.bundle.model import Model
+from siren_model.data import splitting
+from siren_model.data.history import History
+from siren_model.data.interactions import Interactions
+from siren_model.evaluation.protocol import Protocol
 from siren_model.settings import Settings
 from siren_model.training import train
 from siren_service.files.loading import load_ratings
@@ -31,7 +32,7 @@ QUICK = ["live.epochs=2"]
 def compact(ratings):
     """Without the ids that have no ratings, as if read from a file."""
     names = ("user_ids", "item_ids", "users", "items", "values", "times", "scale")
-    return Ratings.from_codes(**{name: getattr(ratings, name) for name in names})
+    return Interactions.from_codes(**{name: getattr(ratings, name) for name in names})
 
 
 def of_users(ratings, user_ids):

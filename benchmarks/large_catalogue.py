@@ -21,8 +21,8 @@ from harness import (
     show,
     spread,
 )
-from siren_model.bundle import write_bundle
-from siren_model.model import Model
+from siren_model.bundle.files import write_bundle
+from siren_model.bundle.model import Model
 from siren_service.settings import load_settings
 from support.service import Api, ids
 

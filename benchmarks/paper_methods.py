@@ -9,7 +9,7 @@ from torch_geometric.nn import SignedConv
 from siren_model.training.graph import SparseMatrix, partition
 from siren_model.training.layers import tanh
 from siren_model.training.loop import mixed_precision, optimise
-from siren_model.training.paper_model import SiReN
+from siren_model.training.paper.model import SiReN
 
 
 class SparseSignedConv(SignedConv):

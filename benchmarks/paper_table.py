@@ -22,16 +22,16 @@ import numpy as np
 import peers
 from movielens import FOLDS, read_fold
 from paper_methods import SGCN, NeuMF
-from siren_model import splitting
-from siren_model.evaluation import Protocol, Score, mean_over_folds
-from siren_model.model import Model
+from siren_model.bundle.model import Model
+from siren_model.data import splitting
+from siren_model.data.trend import Trend
+from siren_model.evaluation.protocol import Protocol, Score, mean_over_folds
 from siren_model.settings import Settings
 from siren_model.training import train
 from siren_model.training.loop import seeded
-from siren_model.training.paper_model import SiReN
-from siren_model.training.paper_optimiser import Trainer
-from siren_model.training.paper_sampling import NegativeSampler
-from siren_model.trend import Trend
+from siren_model.training.paper.model import SiReN
+from siren_model.training.paper.optimiser import Trainer
+from siren_model.training.paper.sampling import NegativeSampler
 
 CUTOFFS = (10, 5, 15)  # the first is tuned for
 TUNING_STEPS = {"rate": 3, "regularisation": 2}  # the factor between neighbouring values

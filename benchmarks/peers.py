@@ -12,7 +12,8 @@ from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from siren_model import metrics, splitting
+from siren_model.data import splitting
+from siren_model.evaluation import metrics
 
 USERS_PER_CHUNK = 256
 TUNING_USERS = 10_000

@@ -13,9 +13,9 @@ import numpy as np
 import peers
 from generate import generate, write
 from harness import cost_of, empty_store, parser_for, show, timed
-from siren_model import metrics
-from siren_model.ratings import Ratings
-from siren_model.scale import Scale
+from siren_model.data.interactions import Interactions
+from siren_model.data.scale import Scale
+from siren_model.evaluation import metrics
 from siren_model.training.validation import hold_out
 from support.service import siren
 
@@ -50,7 +50,7 @@ class Future:
 
 def compare_with_als(columns, size, future):
     users, items, values, times = (column[:size] for column in columns.values())
-    ratings = Ratings.from_codes(
+    ratings = Interactions.from_codes(
         user_ids=list(map(str, range(users.max() + 1))),
         item_ids=list(map(str, range(items.max() + 1))),
         users=users,

@@ -9,8 +9,8 @@ from fastapi import FastAPI, Response
 from pydantic import BaseModel
 from sqlalchemy import create_engine, select, text
 
-from siren_model.model import Model
-from siren_service.store.schema import ratings, users
+from siren_model.bundle.model import Model
+from siren_service.store.schema.feedback import ratings, users
 
 engine = create_engine(os.environ["SIREN_DATABASE_URL"], pool_size=40)
 model = Model.load(Path(os.environ["TEXTBOOK_BUNDLE"]))

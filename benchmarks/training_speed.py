@@ -30,8 +30,8 @@ def textbook_step_seconds(ratings):
     from torch_geometric.nn import LGConv
 
     from siren_model.training.graph import partition
-    from siren_model.training.paper_model import SiReN
-    from siren_model.training.paper_sampling import TrainingSet
+    from siren_model.training.paper.model import SiReN
+    from siren_model.training.paper.sampling import TrainingSet
 
     users = len(ratings.user_ids)
     model = SiReN(users, len(ratings.item_ids), Settings(recipe="paper"))
@@ -64,7 +64,7 @@ def textbook_step_seconds(ratings):
 
 
 def main():
-    from siren_model.evaluation import Protocol
+    from siren_model.evaluation.protocol import Protocol
     from siren_model.fitting import fit_ratings
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -9,8 +9,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from siren_model import fitting
-from siren_model.evaluation import Protocol, default_dislike_below
-from siren_model.scale import Scale
+from siren_model.data.scale import Scale
+from siren_model.evaluation.protocol import Protocol, default_dislike_below
 from siren_model.training import train
 from siren_service.cli import main
 from support.synthetic import any_rows, camp_rows, ratings_of

@@ -10,17 +10,17 @@ import sys
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from siren_model.bundle.fitted import Fitted
+from siren_model.bundle.model import Model
+from siren_model.data.interactions import Interactions
 from siren_model.errors import SirenError
-from siren_model.fitted import Fitted
-from siren_model.model import Model
-from siren_model.ratings import Ratings
 from siren_model.settings import Settings
 
 TRAINER = (sys.executable, "-P", "-m", "siren_model.training")
 
 
 def train_in_child(
-    ratings: Ratings, settings: Settings, *, lead: bool = False, **options: Any
+    ratings: Interactions, settings: Settings, *, lead: bool = False, **options: Any
 ) -> Fitted:
     """`siren_model.training.train`. With `lead`, torchrun's other ranks share the work."""
     outcome = _run((ratings, settings, options), lead=lead)
@@ -63,7 +63,7 @@ def _run(job: object, *, lead: bool) -> Any:
 
 
 def fit_ratings(
-    ratings: Ratings, settings: Settings | None = None, *, progress: bool = True
+    ratings: Interactions, settings: Settings | None = None, *, progress: bool = True
 ) -> Model:
     settings = settings or Settings()
     fitted = train_in_child(ratings, settings, progress=progress)

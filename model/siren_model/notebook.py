@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from siren_model import lists
 from siren_model.arrays import Floats, Ints
+from siren_model.bundle.fitted import Validation
+from siren_model.bundle.model import Model
+from siren_model.data.interactions import Interactions
+from siren_model.data.scale import infer_scale
 from siren_model.errors import InputError
-from siren_model.fitted import Validation
 from siren_model.fitting import fit_ratings
-from siren_model.model import Model
-from siren_model.ratings import Ratings
-from siren_model.scale import infer_scale
+from siren_model.ranking import lists
 from siren_model.settings import Settings
 
 T = TypeVar("T")
@@ -106,7 +106,7 @@ def fit(
     if (times > 1e11).any():
         raise InputError(f"column {timestamp!r} must hold datetimes or seconds, not milliseconds")
     _check_values(values, *(scale or (-np.inf, np.inf)))
-    ratings = Ratings.from_codes(
+    ratings = Interactions.from_codes(
         user_ids=user_ids,
         item_ids=item_ids,
         users=users,

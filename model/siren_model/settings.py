@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from siren_model.errors import InputError
-from siren_model.live_settings import LiveSettings
 
 Recipe = Literal["live", "paper"]
 Backbone = Literal["lightgcn", "lrgccf", "ngcf"]
@@ -38,6 +37,19 @@ class PaperSettings:
             _require(getattr(self, name) >= 0, f"paper.{name} must not be negative")
         _require(0 <= self.dropout < 1, "paper.dropout must be at least 0 and below 1")
         _require(self.rate is None or self.rate > 0, "paper.rate must be above 0")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveSettings:
+    dimension: int = 128  # of the learned vectors
+    filter_rank: int = 128  # of the closed-form graph filter; 0 leaves it out
+    hops: int = 1  # rounds of message passing over the likes
+    epochs: int = 60  # at most; validation stops sooner
+
+    def __post_init__(self) -> None:
+        for name, least in {"dimension": 1, "filter_rank": 0, "hops": 1, "epochs": 1}.items():
+            if getattr(self, name) < least:
+                raise InputError(f"live.{name} must be at least {least}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,11 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
-from siren_model import fitting, splitting
+from siren_model import fitting
+from siren_model.data import splitting
+from siren_model.data.interactions import Interactions
 from siren_model.errors import InputError, NotEnoughRatings
-from siren_model.evaluation import GROUPS, MEASURES, Protocol, Score, mean_over_folds
-from siren_model.ratings import Ratings
+from siren_model.evaluation.protocol import GROUPS, MEASURES, Protocol, Score, mean_over_folds
 from siren_model.settings import Settings
 from siren_service import limits
 from siren_service.files.loading import load_ratings
@@ -100,7 +101,7 @@ def _check_overlap(protocol: Protocol) -> None:
 
 def _training_and_test_sets(
     args: argparse.Namespace, seed: int
-) -> tuple[str, Iterable[tuple[Ratings, Ratings]]]:
+) -> tuple[str, Iterable[tuple[Interactions, Interactions]]]:
     """How the ratings are divided, in words, and the pairs of sets."""
     if args.test:
         train, test = load_ratings([args.train, args.test], args)
@@ -121,7 +122,7 @@ def _training_and_test_sets(
     return description, [splitting.split(ratings, held)]
 
 
-def _stored_ratings(args: argparse.Namespace) -> Ratings:
+def _stored_ratings(args: argparse.Namespace) -> Interactions:
     settings = load_settings(scale=args.scale, like_above=args.like_above)
     with open_database(settings) as database, database.read() as connection:
         return read_snapshot(connection, settings).ratings

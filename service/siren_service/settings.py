@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -9,9 +10,12 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, FiniteFloat, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from siren_model.data.kinds import Kinds
+from siren_model.data.scale import Scale, infer_scale
 from siren_model.errors import InputError
-from siren_model.scale import Scale, infer_scale
 from siren_model.settings import Settings
+
+_parse_kinds = cache(Kinds.parse)
 
 
 class ServiceSettings(BaseSettings):
@@ -38,6 +42,12 @@ class ServiceSettings(BaseSettings):
     cache_mb: int = Field(default=32, ge=0)
     max_in_flight: int = Field(default=512, ge=1)
     access_log: bool = True
+    events: str = ""
+    event_retention_days: float | None = Field(default=None, gt=0)
+    new_item_share: float = Field(default=0.05, ge=0, le=0.5)
+    impressions: bool = True
+    impression_retention_days: int = Field(default=30, ge=1)
+    attribution_hours: float = Field(default=24, gt=0)
 
     @field_validator("scale", mode="before")
     @classmethod
@@ -54,6 +64,10 @@ class ServiceSettings(BaseSettings):
     @property
     def secrets(self) -> Path:
         return self.secrets_dir or self.home / "secrets"
+
+    @property
+    def kinds(self) -> Kinds:
+        return _parse_kinds(self.events)
 
     def secret(self, name: str) -> str:
         """The variable of that name, or else the file of that name in the secrets folder."""

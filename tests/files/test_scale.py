@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from siren_model.data.scale import Scale, infer_scale
 from siren_model.errors import InputError
-from siren_model.scale import Scale, infer_scale
 from siren_service.store.ratings import Rating, post_ratings
 
 MASS_OF_ZEROS = {0: 60, 1: 1, 5: 10, 8: 20, 10: 9}

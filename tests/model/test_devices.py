@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from siren_model.settings import Settings
-from siren_model.training.live_batches import Batches
-from siren_model.training.live_model import LiveSiReN
-from siren_model.training.paper_loss import sign_aware_bpr
-from siren_model.training.paper_model import SiReN
-from siren_model.training.paper_sampling import TrainingSet
+from siren_model.training.live.batches import Batches
+from siren_model.training.live.model import LiveSiReN
+from siren_model.training.paper.loss import sign_aware_bpr
+from siren_model.training.paper.model import SiReN
+from siren_model.training.paper.sampling import TrainingSet
 from support.synthetic import camp_rows, ratings_of
 
 CAMPS = ratings_of(camp_rows())

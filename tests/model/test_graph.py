@@ -5,9 +5,9 @@ from torch.nn.functional import leaky_relu
 from torch.testing import assert_close
 from torch_geometric.nn import GCNConv, LGConv
 
-from siren_model.training.backbones import LRGCCF, NGCF
 from siren_model.training.graph import SparseMatrix, partition, propagate
 from siren_model.training.loop import seeded
+from siren_model.training.paper.backbones import LRGCCF, NGCF
 from support.synthetic import any_rows, camp_rows, ratings_of
 
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siren_model import index as index_module
-from siren_model.ids import Ids, Positions
-from siren_model.index import Index
-from siren_model.inverted_lists import Prober
+from siren_model.data.ids import Ids, Positions
+from siren_model.search import index as index_module
+from siren_model.search.index import Index
+from siren_model.search.inverted_lists import Prober
 
 IDS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=4)
 

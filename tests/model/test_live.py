@@ -8,15 +8,16 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from siren_model.encoder import Dials, Encoder
-from siren_model.lists import recommend_users
-from siren_model.model import Model
+from siren_model.bundle.model import Model
+from siren_model.data.popularity import DAY
+from siren_model.encoding.encoder import Encoder, EncoderParams
+from siren_model.ranking.lists import recommend_users
 from siren_model.settings import Settings
-from siren_model.training import live_batches, train
-from siren_model.training.live_batches import FRESHNESS, Batches, freshness
-from siren_model.training.live_loss import softmax_loss
-from siren_model.training.live_model import LiveSiReN
-from siren_model.trend import DAY
+from siren_model.training import train
+from siren_model.training.live import batches as live_batches
+from siren_model.training.live.batches import FRESHNESS, Batches, freshness
+from siren_model.training.live.loss import softmax_loss
+from siren_model.training.live.model import LiveSiReN
 from support.synthetic import STARS, any_rows, camp_rows, ratings_of
 
 CAMPS = ratings_of(camp_rows(200, 60))
@@ -78,7 +79,7 @@ def test_the_numpy_encoder_computes_what_torch_trained(options):
     weights = network.dense_weights() | {
         "filter": np.zeros((60, 0), np.float32),
         "probes": np.arange(60.0),
-        "dials": np.array(Dials(learned=1, filtered=0, push=push, reach=1, memory=0)),
+        "dials": np.array(EncoderParams(learned=1, filtered=0, push=push, reach=1, memory=0)),
     }
     encoder = Encoder(weights, np.pad(network.table.data.numpy(), [(0, 0), (0, 1)]), STARS)
     encoded = encoder.encode([CAMPS.history(user) for user in range(200)])
@@ -105,7 +106,7 @@ def test_the_loss_and_its_gradients_are_those_of_a_plain_softmax():
 def test_contributions_and_the_bias_add_up_to_the_score_alone_or_in_a_batch(model, given):
     values = np.array(list(given.values()), float)
     history = model.history(list(map(str, given)), values, values * DAY)
-    dials = model.encoder.dials._replace(memory=0.15, restraint=0.2)
+    dials = model.encoder.dials._replace(memory=0.15, length_exponent=0.2)
     encoder = Encoder(model.weights | {"dials": np.array(dials)}, model.item_vectors, STARS)
     (alone,) = encoder.encode([history])
     shares = encoder.contributions(history, np.arange(60))

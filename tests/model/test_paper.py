@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from siren_model.bundle.model import Model
 from siren_model.errors import NotEnoughRatings, SirenError
-from siren_model.lists import recommend_users
-from siren_model.model import Model
+from siren_model.ranking.lists import recommend_users
 from siren_model.settings import Settings
 from siren_model.training import train
 from support.synthetic import camp_rows, ratings_of

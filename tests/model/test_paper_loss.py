@@ -9,9 +9,9 @@ from siren_model.settings import PaperSettings, Settings
 from siren_model.training.graph import partition
 from siren_model.training.layers import Dropout
 from siren_model.training.loop import seeded
-from siren_model.training.paper_loss import sign_aware_bpr
-from siren_model.training.paper_model import SiReN
-from siren_model.training.paper_sampling import NegativeSampler, TrainingSet
+from siren_model.training.paper.loss import sign_aware_bpr
+from siren_model.training.paper.model import SiReN
+from siren_model.training.paper.sampling import NegativeSampler, TrainingSet
 from support.synthetic import any_rows, camp_rows, ratings_of
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siren_model import splitting
+from siren_model.data import splitting
 from support.synthetic import any_rows, ratings_of
 
 

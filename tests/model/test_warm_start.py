@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from siren_model import parent as parent_module
-from siren_model.lists import recommend_users
-from siren_model.model import Model
-from siren_model.parent import as_parent
-from siren_model.scale import Scale
+from siren_model.bundle import parent as parent_module
+from siren_model.bundle.model import Model
+from siren_model.bundle.parent import as_parent
+from siren_model.data.scale import Scale
+from siren_model.ranking.lists import recommend_users
 from siren_model.settings import Settings
 from siren_model.training import train
 from siren_model.training.validation import hold_out

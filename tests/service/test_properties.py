@@ -10,7 +10,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from siren_model.model import Model
+from siren_model.bundle.model import Model
 from support.camps import ALL_ITEMS, ITEMS
 from support.service import Api, ids, retrain, trained_camps
 

@@ -7,10 +7,10 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from siren_model import parent
+from siren_model.bundle import parent
+from siren_model.bundle.fitted import Validation
 from siren_model.errors import NotEnoughRatings
-from siren_model.fitted import Validation
-from siren_model.index import Index
+from siren_model.search.index import Index
 from siren_service.cli import main
 from siren_service.retrain import job
 from support.camps import camp_ratings, share_of, train_once

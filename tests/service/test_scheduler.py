@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from siren_model.data.scale import Scale
 from siren_model.errors import InputError
-from siren_model.scale import Scale
 from siren_service.retrain.scheduler import Scheduler
 from siren_service.settings import load_settings
 from siren_service.store import runs

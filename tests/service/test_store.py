@@ -1,7 +1,9 @@
 import asyncio
+import pkgutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -17,6 +19,7 @@ from siren_service.store.async_database import AsyncDatabase
 from siren_service.store.database import Database, open_database
 from siren_service.store.migrate import VERSION_TABLE
 from siren_service.store.ratings import Rating
+from siren_service.store.schema.base import metadata
 from siren_service.store.sql import execute
 from siren_service.store.state import read_state
 from siren_service.store.statistics import Tally, read_activity, take_tally
@@ -37,7 +40,9 @@ def stored(database, user):
 def test_migrations_build_the_declared_schema(database):
     with database.read() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, schema.metadata) == []
+        for module in pkgutil.iter_modules(schema.__path__):
+            import_module(f"{schema.__name__}.{module.name}")
+        assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == schema.REVISION
 
 

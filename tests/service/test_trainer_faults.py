@@ -32,9 +32,9 @@ sys.exit(cli.main(["train", "--force"]))
 """
 STEPS = [
     "siren_service.retrain.job:read_snapshot",
-    "siren_model.index.Index:build",
+    "siren_model.search.index.Index:build",
     "faiss:write_index",
-    "siren_model.bundle:_flush",
+    "siren_model.bundle.files:_flush",
     "siren_service.retrain.job:objection",
     "siren_service.store.runs:activate",
     "full disk",

@@ -3,8 +3,8 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from siren_model.ratings import Ratings
-from siren_model.scale import Scale
+from siren_model.data.interactions import Interactions
+from siren_model.data.scale import Scale
 
 STARS = Scale(1, 5, 3.5)
 
@@ -13,7 +13,7 @@ def ratings_of(rows, scale=STARS):
     """From (user, item, rating) or (user, item, rating, time) tuples."""
     user_ids, users = np.unique([str(row[0]) for row in rows], return_inverse=True)
     item_ids, items = np.unique([str(row[1]) for row in rows], return_inverse=True)
-    return Ratings.from_codes(
+    return Interactions.from_codes(
         user_ids=user_ids.tolist(),
         item_ids=item_ids.tolist(),
         users=users,

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from siren_model.arrays import Floats, Ints
-from siren_model.ratings import Ratings
+from siren_model.data.interactions import Interactions
 
 
 class SparseMatrix:
@@ -94,7 +94,7 @@ class Graph:
         return SparseMatrix(csr_array(entries, shape=(self.nodes, self.nodes)), symmetric=True)
 
 
-def partition(ratings: Ratings) -> tuple[Graph, Graph]:
+def partition(ratings: Interactions) -> tuple[Graph, Graph]:
     """G^p and G^n: the edges whose signed weight w - w_o is positive, and the others."""
     shape = len(ratings.user_ids), len(ratings.item_ids)
     liked = ratings.liked

@@ -8,12 +8,14 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from siren_model import metrics, splitting
 from siren_model.arrays import Floats, Ints, Mask
-from siren_model.fitted import Validation
-from siren_model.parent import Parent
-from siren_model.ratings import Ratings
-from siren_model.trend import DAY, Trend
+from siren_model.bundle.fitted import Validation
+from siren_model.bundle.parent import Parent
+from siren_model.data import splitting
+from siren_model.data.interactions import Interactions
+from siren_model.data.popularity import DAY
+from siren_model.data.trend import Trend
+from siren_model.evaluation import metrics
 
 K = 10
 SHARE = 0.1
@@ -28,16 +30,16 @@ TREND_WEIGHTS = (0.5, 0.9, 0.99)
 
 
 @dataclass(frozen=True)
-class Exam:
+class ValidationSet:
     """Some users, each with a held-out like, to be given lists of what they have not rated."""
 
-    known: Ratings
-    held: Ratings
+    known: Interactions
+    held: Interactions
     users: Ints  # ascending
     by_time: bool
     spare: Ints | None = None  # more such users, left out to save time
 
-    def widened(self) -> Exam:
+    def widened(self) -> ValidationSet:
         """For a choice among many close candidates, where a small sample picks noise."""
         if self.spare is None:
             return self
@@ -112,14 +114,14 @@ class Exam:
 
 @dataclass(frozen=True)
 class HoldOut:
-    known: Ratings  # to learn from, under the codes of all the ratings
-    exam: Exam | None  # judges the model; None when there are too few ratings
-    future: Exam | None  # the newest ratings of users who came back; may be `exam` itself
+    known: Interactions  # to learn from, under the codes of all the ratings
+    exam: ValidationSet | None  # judges the model; None when there are too few ratings
+    future: ValidationSet | None  # the newest ratings of users who came back; may be `exam` itself
     trend: Trend  # the best on the newest ratings
 
 
 def hold_out(
-    ratings: Ratings, seed: int, parent: Parent | None = None, most_users: int = MOST_USERS
+    ratings: Interactions, seed: int, parent: Parent | None = None, most_users: int = MOST_USERS
 ) -> HoldOut:
     """The newest ratings where most are dated, and otherwise some at random.
 
@@ -134,12 +136,12 @@ def hold_out(
     rows = np.arange(len(ratings)) if unseen is None else np.flatnonzero(unseen)
     newest, drawn = np.zeros((2, len(ratings)), bool)
 
-    def exam_of(known: Ratings, held: Mask, *, newcomers: bool = False) -> Exam:
+    def exam_of(known: Interactions, held: Mask, *, newcomers: bool = False) -> ValidationSet:
         part = ratings.select(held)
         users = np.unique(part.users[part.liked])
         users = users[newcomers | (np.diff(known.offsets)[users] > 0)]
         users, spare = np.split(random.permutation(users)[:MOST_USERS], [most_users])
-        return Exam(known, part, np.sort(users), held is newest, spare)
+        return ValidationSet(known, part, np.sort(users), held is newest, spare)
 
     dated = splitting.dated_share(pool)
     if dated > 0.5 and splitting.dated_share(ratings) > 0.5:
@@ -163,7 +165,7 @@ def hold_out(
     return HoldOut(known, exam, future if len(future.users) >= FEWEST_USERS else None, trend)
 
 
-def rows_of(ratings: Ratings, users: Ints) -> tuple[Ints, Ints]:
+def rows_of(ratings: Interactions, users: Ints) -> tuple[Ints, Ints]:
     """These users' rows, and before them each row's place in `users`: two of [their ratings]."""
     starts = ratings.offsets[users]
     counts = ratings.offsets[users + 1] - starts
@@ -175,12 +177,12 @@ def standard_error(values: Floats) -> float:
     return float(values.std()) / math.sqrt(max(len(values) - 1, 1))
 
 
-def beats(ndcg: Floats, other: Floats, doubt: float = 1.0) -> bool:
-    """By more than `doubt` standard errors, so that noise leaves the defaults alone."""
-    return bool((ndcg - other).mean() > doubt * standard_error(ndcg - other))
+def beats(ndcg: Floats, other: Floats, z_threshold: float = 1.0) -> bool:
+    """By more than `z_threshold` standard errors, so that noise leaves the defaults alone."""
+    return bool((ndcg - other).mean() > z_threshold * standard_error(ndcg - other))
 
 
-def _best_trend(exam: Exam) -> Trend:
+def _best_trend(exam: ValidationSet) -> Trend:
     likes = np.bincount(exam.known.items[exam.known.liked], minlength=len(exam.known.item_ids))
     recent = {life: Trend(life).recent_likes(exam.known) for life in HALF_LIVES}
     trends = [Trend(), *itertools.starmap(Trend, itertools.product(HALF_LIVES, TREND_WEIGHTS))]

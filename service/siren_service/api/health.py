@@ -9,8 +9,8 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from siren_model.data.scale import Scale
 from siren_model.errors import InputError
-from siren_model.scale import Scale
 from siren_model.settings import Recipe
 from siren_service import metrics
 from siren_service.api.context import Context

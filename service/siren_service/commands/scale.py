@@ -2,8 +2,8 @@
 
 import argparse
 
+from siren_model.data.scale import Scale, infer_scale
 from siren_model.errors import InputError
-from siren_model.scale import Scale, infer_scale
 from siren_service.commands import Commands
 from siren_service.commands.importing import add_scale_options, bounds
 

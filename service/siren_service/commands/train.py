@@ -2,8 +2,8 @@ import argparse
 import signal
 from collections.abc import Callable
 
+from siren_model.data.scale import Scale
 from siren_model.errors import SirenError
-from siren_model.scale import Scale
 from siren_service.commands import Commands
 
 

@@ -8,16 +8,16 @@ from functools import partial
 
 import numpy as np
 
+from siren_model.data.interactions import Interactions
+from siren_model.data.scale import Scale
 from siren_model.errors import InputError
-from siren_model.ratings import Ratings
-from siren_model.scale import Scale
 from siren_service.files.options import FileOptions
 from siren_service.files.ratings import RatingTable
 from siren_service.files.workspace import Workspace, open_workspace
 from siren_service.settings import load_settings
 
 
-def load_ratings(groups: Sequence[Sequence[str]], args: argparse.Namespace) -> list[Ratings]:
+def load_ratings(groups: Sequence[Sequence[str]], args: argparse.Namespace) -> list[Interactions]:
     """One Ratings for each group of paths, all on one scale."""
     options = FileOptions.from_args(args)
     settings = load_settings(scale=options.scale, like_above=options.like_above)
@@ -33,7 +33,7 @@ def load_ratings(groups: Sequence[Sequence[str]], args: argparse.Namespace) -> l
         ]
 
 
-def _arrays(workspace: Workspace, rows: str, scale: Scale) -> Ratings:
+def _arrays(workspace: Workspace, rows: str, scale: Scale) -> Interactions:
     if not workspace.all(f"{rows} LIMIT 1"):
         raise InputError("no ratings are left in one of the groups of files")
     ids = {}
@@ -48,7 +48,7 @@ def _arrays(workspace: Workspace, rows: str, scale: Scale) -> Ratings:
                    enum_code(item_id::items)::INTEGER AS items,
                    rating, coalesce(rated_at / 1e6, 'nan') AS times {rows}"""
     ).fetchnumpy()
-    return Ratings.from_codes(
+    return Interactions.from_codes(
         user_ids=ids["user"],
         item_ids=ids["item"],
         users=np.asarray(columns["users"]),

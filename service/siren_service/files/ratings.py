@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from siren_model.data.scale import Scale, likelier_scale
 from siren_model.errors import InputError
-from siren_model.scale import Scale, likelier_scale
 from siren_service import limits
 from siren_service.files import dates
 from siren_service.files.cells import number_sql, shown_sql, yes_no_sql

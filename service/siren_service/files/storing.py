@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+from siren_model.data.scale import Scale
 from siren_model.errors import InputError, SirenError
-from siren_model.scale import Scale
 from siren_service.errors import Conflict
 from siren_service.files.batches import Batches, Totals
 from siren_service.files.items import ItemTable

@@ -8,9 +8,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from siren_model.bundle import MANIFEST
+from siren_model.bundle.files import MANIFEST
+from siren_model.bundle.model import Model
 from siren_model.errors import BundleError
-from siren_model.model import Model
 from siren_service.settings import ServiceSettings
 
 

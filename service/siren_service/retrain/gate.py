@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
-from siren_model.fitted import Validation
-from siren_model.model import Model
+from siren_model.bundle.fitted import Validation
+from siren_model.bundle.model import Model
 
 JUDGED_FROM_USERS = 30  # with fewer, a model is better than none and nothing can be measured
 SAMPLED_USERS = 200

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from siren_model.bundle.model import Model
+from siren_model.bundle.parent import Parent, as_parent
+from siren_model.data.interactions import Interactions
+from siren_model.data.scale import Scale
 from siren_model.errors import BundleError, SirenError
 from siren_model.fitting import train_in_child
-from siren_model.model import Model
-from siren_model.parent import Parent, as_parent
-from siren_model.ratings import Ratings
-from siren_model.scale import Scale
 from siren_model.settings import Settings
 from siren_service import RELEASE
 from siren_service.errors import Conflict
@@ -91,7 +91,7 @@ class Retrain:
         return self._candidate(version, ratings, active, None)
 
     def _candidate(
-        self, version: str, ratings: Ratings, active: Model | None, parent: Parent | None
+        self, version: str, ratings: Interactions, active: Model | None, parent: Parent | None
     ) -> dict[str, Any]:
         bundles = Bundles(self.settings)
         fitted = train_in_child(

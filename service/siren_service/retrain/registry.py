@@ -2,8 +2,9 @@
 
 from siren_service.errors import Conflict
 from siren_service.retrain.bundles import Bundles
-from siren_service.store import runs, schema
+from siren_service.store import runs
 from siren_service.store.database import Database
+from siren_service.store.schema import runs as schema
 
 
 def activate(database: Database, bundles: Bundles, version: str) -> str:

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from siren_model.fitted import Validation
+from siren_model.bundle.fitted import Validation
 from siren_service.store import runs as stored
 from siren_service.store.sql import to_datetime
 from siren_service.store.state import read_state

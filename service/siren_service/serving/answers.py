@@ -14,7 +14,7 @@ from siren_service.errors import DatabaseDown, NotFound
 from siren_service.serving.batcher import Batcher
 from siren_service.serving.drafts import Draft
 from siren_service.serving.options import ListOptions
-from siren_service.serving.shelf import STRANGER, Profile, Shelf
+from siren_service.serving.state import UNKNOWN_USER, Profile, ServingState
 from siren_service.serving.worker import View, Worker
 from siren_service.store import catalogue
 
@@ -73,7 +73,9 @@ class Answers:
         position = (
             view.shelf.positions.find([item_id]) if view.degraded else view.shelf.add([item_id])
         )
-        draft = Draft(STRANGER._replace(rated=position), options, item_vector(view.shelf, item_id))
+        draft = Draft(
+            UNKNOWN_USER._replace(rated=position), options, item_vector(view.shelf, item_id)
+        )
         draft.index = "similar_items"
         return await self._single(view, draft, item_id=item_id)
 
@@ -150,19 +152,19 @@ class Answers:
         return view
 
 
-def queries(shelf: Shelf, profiles: Sequence[Profile]) -> Sequence[Floats | None]:
+def queries(shelf: ServingState, profiles: Sequence[Profile]) -> Sequence[Floats | None]:
     if shelf.model is None:
         return [None] * len(profiles)
     keys = [str(profile.key) for profile in profiles]
     return shelf.model.queries(keys, [profile.history for profile in profiles])
 
 
-def item_vector(shelf: Shelf, item_id: str) -> Floats | None:
+def item_vector(shelf: ServingState, item_id: str) -> Floats | None:
     row = shelf.positions.modelled.rows([item_id])[0]
     return shelf.model.item_vectors[row] if shelf.model and row >= 0 else None
 
 
-def _cache_key(shelf: Shelf, profile: Profile, options: ListOptions) -> bytes:
+def _cache_key(shelf: ServingState, profile: Profile, options: ListOptions) -> bytes:
     """A list that the encoder computes stays cached when the trending snapshot is replaced."""
     is_encoded = shelf.model and shelf.model.encoder and len(profile.history.items)
     return b"%a:%x:%x:%x:%x:%b" % (

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from siren_model import lists
 from siren_model.arrays import Floats, Ints
+from siren_model.ranking import lists
 from siren_service.serving.options import ListOptions
-from siren_service.serving.shelf import Profile, Shelf
+from siren_service.serving.state import Profile, ServingState
 from siren_service.store.catalogue import Item
 
 REASONS = 3
@@ -29,7 +29,7 @@ class Draft:
     is_short: bool = False  # neither the model nor trending could fill it
     is_repeatable: bool = False  # its cache key names all that it depends on
 
-    def select(self, shelf: Shelf) -> None:
+    def select(self, shelf: ServingState) -> None:
         options, positions, k = self.options, shelf.positions, self.options.k
         offer = shelf.on_offer(options.category)
         if self.candidates is not None:
@@ -80,13 +80,13 @@ class Draft:
     def _entries(self) -> list[dict[str, Any]]:
         return [entry for item in self.items for entry in (item, *item.get("because", ()))]
 
-    def _explain(self, shelf: Shelf, scored: Ints) -> None:
+    def _explain(self, shelf: ServingState, scored: Ints) -> None:
         for item in self.items:
             item["because"] = []
         model, history = shelf.model, self.profile.history
         if not (model and model.encoder and len(scored) and self.index == "items"):
             return
-        liked = history.values > model.scale.like_above
+        liked = history.liked
         shares = np.where(liked, model.encoder.contributions(history, scored), 0)
         strongest = np.argpartition(-shares, range(min(REASONS, len(liked))))[:, :REASONS]
         for item, row, columns in zip(self.items, shares, strongest, strict=False):

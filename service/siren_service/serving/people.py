@@ -8,7 +8,7 @@ from siren_model.arrays import Floats
 from siren_service.errors import DatabaseDown, NotFound
 from siren_service.serving.answers import item_vector, queries
 from siren_service.serving.drafts import DECIMALS
-from siren_service.serving.shelf import STRANGER, Shelf
+from siren_service.serving.state import UNKNOWN_USER, ServingState
 from siren_service.serving.worker import Worker
 from siren_service.store.users import ids_of_keys
 
@@ -19,7 +19,7 @@ async def similar_users(worker: Worker, user_id: str, k: int) -> dict[str, Any]:
     shelf, profiles, degraded = await worker.view([user_id])
     if degraded:
         raise DatabaseDown
-    if (profile := profiles[user_id]) is STRANGER:
+    if (profile := profiles[user_id]) is UNKNOWN_USER:
         raise NotFound(f"there is no user {user_id!r}")
     (query,) = queries(shelf, [profile])
     found = await _search(worker, shelf, "similar_users", query, k + 1)
@@ -35,7 +35,12 @@ async def audience(worker: Worker, item_id: str, k: int) -> dict[str, Any]:
 
 
 async def _search(
-    worker: Worker, shelf: Shelf, index: str, query: Floats | None, k: int, not_rating: str = ""
+    worker: Worker,
+    shelf: ServingState,
+    index: str,
+    query: Floats | None,
+    k: int,
+    not_rating: str = "",
 ) -> list[dict[str, Any]]:
     if shelf.model is None or query is None:
         return []

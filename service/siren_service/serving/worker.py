@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siren_model.bundle.model import Model
+from siren_model.data.scale import Scale
 from siren_model.errors import BundleError
-from siren_model.model import Model
-from siren_model.scale import Scale
 from siren_service.errors import DatabaseDown
 from siren_service.logs import log
 from siren_service.retrain.bundles import Bundles
 from siren_service.serving.cache import ListCache
-from siren_service.serving.shelf import STRANGER, CatalogueReplaced, Profile, Shelf
+from siren_service.serving.state import UNKNOWN_USER, CatalogueReplaced, Profile, ServingState
 from siren_service.settings import ServiceSettings
 from siren_service.store import runs, trending
 from siren_service.store.async_database import AsyncDatabase
@@ -33,7 +33,7 @@ TRENDING_REST = 50  # times as long as a snapshot took, so that it costs 2% of a
 class View(NamedTuple):
     """What a request is answered from. With the database down, everyone is a stranger."""
 
-    shelf: Shelf
+    shelf: ServingState
     profiles: dict[str, Profile]
     degraded: bool
 
@@ -53,7 +53,7 @@ class Worker:
     async def view(self, user_ids: Iterable[str] = ()) -> View:
         """These users' current ratings and the current catalogue, from one query."""
         shelf = self.shelf
-        held = {user_id: shelf.profiles.get(user_id, STRANGER) for user_id in user_ids}
+        held = {user_id: shelf.profiles.get(user_id, UNKNOWN_USER) for user_id in user_ids}
         try:
             known = {user_id: profile.revision for user_id, profile in held.items()}
             catalogue_revision, stored = await self.database.read_users(known)
@@ -63,12 +63,12 @@ class Worker:
                 await self._restock(shelf)
                 return await self.view(held)
         except DatabaseDown:
-            return View(shelf, dict.fromkeys(held, STRANGER), degraded=True)
+            return View(shelf, dict.fromkeys(held, UNKNOWN_USER), degraded=True)
         for user_id, profile in held.items():
             user = stored.get(user_id)
-            if user is None and profile is not STRANGER:
+            if user is None and profile is not UNKNOWN_USER:
                 shelf.profiles.pop(user_id, None)
-                held[user_id] = STRANGER
+                held[user_id] = UNKNOWN_USER
             elif user and user.revision != profile.revision:
                 held[user_id] = profile = _profile(shelf, user)
                 with suppress(ValueError):  # larger than the whole cache
@@ -146,21 +146,21 @@ class Worker:
                 await asyncio.to_thread(self.bundles.delete, unwanted)
             return
 
-    async def _restock(self, stale: Shelf) -> None:
+    async def _restock(self, stale: ServingState) -> None:
         async with self._swapping:
             if self.shelf is stale:
                 self.shelf = await self._stocked_shelf(stale.version, stale.model)
 
-    def _empty_shelf(self, version: str | None, model: Model | None) -> Shelf:
-        return Shelf(self.database, version, model, self.settings.cache_mb * 2**20 * 2 // 3)
+    def _empty_shelf(self, version: str | None, model: Model | None) -> ServingState:
+        return ServingState(self.database, version, model, self.settings.cache_mb * 2**20 * 2 // 3)
 
-    async def _stocked_shelf(self, version: str | None, model: Model | None) -> Shelf:
+    async def _stocked_shelf(self, version: str | None, model: Model | None) -> ServingState:
         shelf = self._empty_shelf(version, model)
         await shelf.catch_up()
         await self._read_trending(shelf)
         return shelf
 
-    async def _read_trending(self, shelf: Shelf) -> None:
+    async def _read_trending(self, shelf: ServingState) -> None:
         snapshot = await self.database.read(trending.read_trending)
         positions = np.empty(len(snapshot.item_ids), np.int64)
         for start in range(0, len(positions), IDS_PER_STEP):
@@ -170,7 +170,7 @@ class Worker:
         shelf.set_trending(snapshot, positions)
 
 
-def _profile(shelf: Shelf, user: StoredUser) -> Profile:
+def _profile(shelf: ServingState, user: StoredUser) -> Profile:
     values, times = np.array(user.values, np.float64), np.array(user.times, np.float64)
     rated = shelf.add(user.item_ids)
     return shelf.profile(user.key, user.revision, rated, values, times / MICROSECONDS)

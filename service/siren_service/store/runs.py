@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from siren_service.errors import Conflict, NotFound
-from siren_service.store.schema import runs
+from siren_service.store.schema.runs import runs
 from siren_service.store.sql import execute, to_datetime
 from siren_service.store.state import lock_state, read_state, update_state
 

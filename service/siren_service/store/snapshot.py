@@ -8,8 +8,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from siren_model.arrays import Floats
+from siren_model.data.interactions import Interactions
 from siren_model.errors import NotEnoughRatings
-from siren_model.ratings import Ratings
 from siren_service.settings import ServiceSettings
 from siren_service.store.sql import MICROSECONDS, execute, gathered, is_postgres
 from siren_service.store.state import read_state
@@ -18,7 +18,7 @@ RATINGS_PER_QUERY = 200_000
 
 
 class Snapshot(NamedTuple):
-    ratings: Ratings  # under the users' own ids
+    ratings: Interactions  # under the users' own ids
     user_keys: list[str]  # what bundles call those users, in the same order
 
 
@@ -45,7 +45,7 @@ def read_snapshot(connection: Connection, settings: ServiceSettings) -> Snapshot
     user_codes, items, all_values, all_times = map(np.concatenate, zip(*parts, strict=True))
     del parts
     distinct, counts = np.unique(all_values, return_counts=True)
-    ratings = Ratings.from_codes(
+    ratings = Interactions.from_codes(
         user_ids=[user[1] for user in users],
         item_ids=list(item_codes),
         users=user_codes,

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, update
 
-from siren_model.scale import Scale
-from siren_service.store import schema
+from siren_model.data.scale import Scale
+from siren_service.store.schema import state as schema
 from siren_service.store.sql import execute
 
 

@@ -8,8 +8,8 @@ import orjson
 from sqlalchemy import Connection
 
 from siren_model.arrays import Floats
+from siren_model.data.trend import Trend
 from siren_model.errors import InputError
-from siren_model.trend import Trend
 from siren_service.settings import ServiceSettings
 from siren_service.store.runs import active_run
 from siren_service.store.sql import MICROSECONDS, execute, gathered, new_revision

@@ -1,0 +1,8 @@
+"""Descriptions, attributes, search and placements."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""What training and ranking read: ids, ratings, events, and what they mean."""

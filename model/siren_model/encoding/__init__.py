@@ -1,0 +1,1 @@
+"""From a history or a text to a vector, in NumPy."""

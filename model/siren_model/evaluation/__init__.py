@@ -1,0 +1,1 @@
+"""How well lists match what training never saw."""

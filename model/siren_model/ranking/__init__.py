@@ -1,0 +1,1 @@
+"""From a history, a catalogue and a request to a list."""

@@ -1,0 +1,160 @@
+"""FAISS inner-product search over the rows that a mask allows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import faiss
+import numpy as np
+
+from siren_model.arrays import Floats, Ints, Mask
+from siren_model.search.inverted_lists import Prober, inverted_lists, sample
+
+EXACT_UP_TO = 30_000  # rows; a scan of these takes about half a millisecond
+TARGET_RECALL = 0.982
+RECALL_DEPTH = 20
+PROBE_QUERIES = 500
+FEWEST_PROBES = 4
+NARROW_SHARE = 0.02  # with fewer rows allowed, scoring just those is quicker than searching
+# With more allowed, dropping a few results is quicker than having FAISS test every row.
+WIDE_SHARE, MOST_DROPPED = 0.9, 200
+CHUNK = 65_536
+SHARED_SCAN_FROM = 4  # queries
+SPARE = 4  # candidates beyond k, for those that rounding puts in another order
+
+
+@dataclass(frozen=True)
+class Index:
+    vectors: Floats  # [rows, width]
+    searcher: Any  # the FAISS index
+    cosine_width: int = 0  # if set, compare the directions of that many leading coordinates
+    probes: int = 0  # inverted lists to search; 0 for an exact index
+    trust: Floats | None = None  # [rows]: factors on their scores
+
+    @classmethod
+    def build(
+        cls, vectors: Floats, queries: Floats, cosine_width: int = 0, trust: Floats | None = None
+    ) -> Self:
+        """Exact when small. Otherwise the least effort that reaches the target on `queries`."""
+        searcher = faiss.IndexFlatIP(cosine_width or vectors.shape[1])
+        index = cls(vectors, searcher, cosine_width, trust=trust)
+        if len(vectors) <= EXACT_UP_TO:
+            searcher.add(index._stored(slice(None)))
+            return index
+        rows = index._stored(sample(np.arange(len(vectors))))
+        chunks = (chunk for _, chunk in index._chunks())
+        lists, homes = inverted_lists(chunks, rows, index.prepared(sample(queries)))
+        # Probe as many lists as it takes to reach those that hold the exact best rows.
+        queries = index.prepared(sample(queries, PROBE_QUERIES))
+        best = homes[index._exact_best(queries)[1]]
+        needed = np.take_along_axis(Prober(lists).turns(queries), best, axis=1)
+        probes = max(math.ceil(np.quantile(needed, TARGET_RECALL)), FEWEST_PROBES)
+        return replace(index, searcher=lists, probes=probes)
+
+    def scans(self, queries: Sequence[Floats | None]) -> Sequence[Floats | None]:
+        """For `search`: each query's rough score of every row, where one pass for all pays.
+
+        FAISS takes one filter for a call, so it would read the whole index for each query.
+        """
+        given = [query for query in queries if query is not None]
+        if self.probes or self.cosine_width or len(given) < SHARED_SCAN_FROM:
+            return [None] * len(queries)
+        rows = iter(np.array(given) @ self.vectors.T)
+        return [None if query is None else next(rows) for query in queries]
+
+    def search(
+        self, query: Floats, k: int, allowed: Mask, scan: Floats | None = None
+    ) -> tuple[Ints, Floats]:
+        """The best `k` allowed rows and their scores; fewer only if fewer are allowed.
+
+        Every way of finding candidates ends in the same exact scoring, so all agree.
+        """
+        query, spare = self.prepared(query[None]), k + SPARE
+        if scan is not None and spare < len(scan):
+            scan = np.where(allowed, scan, -np.inf)
+            candidates = (scan >= np.partition(scan, -spare)[-spare]).nonzero()[0]
+            return self._best_of(query, candidates[allowed[candidates]], k)
+        if not self.probes:
+            return self._best_of(query, self._ask_faiss(query, spare, allowed), k)
+        count = int(np.count_nonzero(allowed))
+        share = count / len(allowed)
+        if share < NARROW_SHARE or count <= k:
+            return self._best_of(query, np.flatnonzero(allowed), k)
+        # A filter, or a longer list, reaches further from the query than the calibration did.
+        probes = math.ceil(self.probes * math.sqrt(max(k / RECALL_DEPTH, 1)) / share - 0.1)
+        wanted = 2 * k + 10
+        if share > WIDE_SHARE:
+            depth = wanted + min(len(allowed) - count, MOST_DROPPED)
+            rows = self._prober.search(query, depth, probes)
+            rows = rows[(rows >= 0) & allowed[rows]][:wanted]
+            if len(rows) == wanted:
+                return self._best_of(query, np.sort(rows), k)
+        for effort in (probes, len(allowed)):  # the second is every list
+            candidates = self._ask_faiss(query, wanted, allowed, effort)
+            if len(candidates) >= k:
+                break
+        return self._best_of(query, candidates, k)
+
+    def score(self, query: Floats, rows: Ints) -> Floats:
+        return self._scores(self.prepared(query[None]), rows)
+
+    def recall(self, queries: Floats) -> float:
+        """The share of exact search's best rows that this index finds, for a sample of queries."""
+        queries, everything = sample(queries, PROBE_QUERIES), np.ones(len(self.vectors), bool)
+        best, found = self._exact_best(queries)[0], 0
+        for query, lowest in zip(queries, best.min(axis=1), strict=True):
+            # Judged by score rather than by row, so that ties count as found.
+            scores = self.search(query, RECALL_DEPTH, everything)[1]
+            found += int(np.count_nonzero(scores >= lowest - 1e-5 * (1 + abs(lowest))))
+        return found / best.size
+
+    def prepared(self, vectors: Floats) -> Floats:
+        if self.cosine_width:
+            vectors = vectors[:, : self.cosine_width]
+            vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        return np.ascontiguousarray(vectors, np.float32)
+
+    @cached_property
+    def _prober(self) -> Prober:
+        return Prober(self.searcher)
+
+    def _stored(self, rows: Ints | slice) -> Floats:
+        vectors = self.prepared(self.vectors[rows])
+        return vectors if self.trust is None else vectors * self.trust[rows, None]
+
+    def _chunks(self) -> Iterator[tuple[int, Floats]]:
+        for start in range(0, len(self.vectors), CHUNK):
+            yield start, self._stored(slice(start, start + CHUNK))
+
+    def _ask_faiss(self, query: Floats, k: int, allowed: Mask, probes: int = 0) -> Ints:
+        bits = np.packbits(allowed, bitorder="little")
+        selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+        if probes:
+            rows = self._prober.search(query, k, probes, selector)
+        else:
+            how = faiss.SearchParameters()
+            how.sel = selector
+            rows = self.searcher.search(query, k, params=how)[1][0]
+        return np.sort(rows[rows >= 0])  # short results are padded with -1
+
+    def _scores(self, query: Floats, rows: Ints) -> Floats:
+        # Unlike a matrix product, this rounds a row the same whatever its neighbours are.
+        scores: Floats = np.vecdot(self._stored(rows), query[0])
+        return scores
+
+    def _best_of(self, query: Floats, rows: Ints, k: int) -> tuple[Ints, Floats]:
+        scores = self._scores(query, rows)
+        best = (-scores).argsort(kind="stable")[:k]
+        return rows[best], scores[best]
+
+    def _exact_best(self, queries: Floats) -> tuple[Floats, Ints]:
+        """Each query's best scores and their rows: two of [queries, depth]."""
+        depth = min(RECALL_DEPTH, len(self.vectors))
+        queries, best = self.prepared(queries), faiss.ResultHeap(len(queries), depth, keep_max=True)
+        for start, chunk in self._chunks():
+            scores, rows = faiss.knn(queries, chunk, depth, faiss.METRIC_INNER_PRODUCT)
+            best.add_result(scores, rows + start)
+        best.finalize()
+        return best.D, best.I

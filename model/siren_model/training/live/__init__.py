@@ -1,0 +1,1 @@
+"""The default recipe, which computes a user from their current feedback."""

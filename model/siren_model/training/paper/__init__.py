@@ -1,0 +1,1 @@
+"""SiReN as published."""

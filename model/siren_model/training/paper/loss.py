@@ -1,0 +1,85 @@
+"""The sign-aware BPR loss, L = L_0 + λ_reg · L2."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from siren_model.arrays import Ints
+from siren_model.settings import PaperSettings
+from siren_model.training.graph import SparseMatrix
+from siren_model.training.paper.sampling import Batch
+
+
+def sign_aware_bpr(z_users: Tensor, z_items: Tensor, batch: Batch, paper: PaperSettings) -> Tensor:
+    """-Σ log σ(s · r(u,i) - r(u,j)) + λ_reg Σ (|z_u|² + |z_i|² + Σ_j |z_j|²), summed over `batch`.
+
+    s is 1 for a like and c for a dislike. `z_users` is [M, d] and `z_items` [N, d].
+    """
+    rows, draws = batch.negatives.shape
+    weight = paper.negatives / draws  # each draw stands for this many of the N_neg
+    negatives = batch.negatives.ravel()
+    r_ui = preference(z_users, z_items, batch.users, batch.items)
+    r_uj = preference(z_users, z_items, batch.row_users.repeat(draws), negatives)
+    r_uj = _repeat_rows(r_uj.view(rows, draws), batch.rows)
+    s = torch.from_numpy(np.where(batch.liked, 1, paper.c)).to(r_ui)
+    l0: Tensor = -weight * logsigmoid((s * r_ui)[:, None] - r_uj).sum()
+
+    as_negative = weight * np.bincount(batch.rows).repeat(draws)
+    item_uses = np.bincount(negatives, as_negative, len(z_items))
+    item_uses = item_uses + np.bincount(batch.items, minlength=len(z_items))
+    user_uses = np.bincount(batch.users, minlength=len(z_users))
+    return l0 + paper.regularisation * (_l2(z_users, user_uses) + _l2(z_items, item_uses))
+
+
+def preference(z_users: Tensor, z_items: Tensor, users: Ints, items: Ints) -> Tensor:
+    """r(u,i) = z_u · z_i for each pair, given in ascending order of user: [pairs]."""
+    if not z_users.is_cpu:  # a GPU gathers rows quickly
+        rows, columns = (torch.as_tensor(each, device=z_users.device) for each in (users, items))
+        return (z_users.index_select(0, rows) * z_items.index_select(0, columns)).sum(dim=1)
+    scores: Tensor = _PairProducts.apply(z_users, z_items, users, items)  # type: ignore[no-untyped-call]
+    return scores
+
+
+class _PairProducts(torch.autograd.Function):
+    """Chosen entries of Z_users Z_itemsᵀ, making neither that matrix nor one of [pairs, d]."""
+
+    @staticmethod
+    def forward(ctx: Any, z_users: Tensor, z_items: Tensor, users: Ints, items: Ints) -> Tensor:
+        ctx.save_for_backward(z_users, z_items)
+        shape = ctx.shape = len(z_users), len(z_items)
+        ctx.pairs = items, _offsets(users, len(z_users))
+        # A negative can be drawn twice, and torch's CSR holds each pair once.
+        keys = users.astype(np.int64) * len(z_items) + items
+        _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        offsets = torch.from_numpy(_offsets(users[firsts], len(z_users)))
+        columns = torch.from_numpy(items[firsts])
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+            pairs = torch.sparse_csr_tensor(offsets, columns, torch.zeros(len(firsts)), shape)
+        scores: Tensor = torch.sparse.sampled_addmm(pairs, z_users, z_items.T).values()
+        return scores.index_select(0, torch.from_numpy(inverse))
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        z_users, z_items = ctx.saved_tensors
+        slopes = SparseMatrix(csr_array((gradients[0].contiguous().numpy(), *ctx.pairs), ctx.shape))
+        return slopes @ z_items, slopes.transposed @ z_users, None, None
+
+
+def _offsets(ascending_rows: Ints, rows: int) -> Ints:
+    return np.bincount(ascending_rows + 1, minlength=rows + 1).cumsum(dtype=np.int32)
+
+
+def _repeat_rows(matrix: Tensor, rows: Ints) -> Tensor:
+    """matrix[rows] as a sparse product, whose gradient is much cheaper than that of indexing."""
+    ones, offsets = np.ones(len(rows), np.float32), np.arange(len(rows) + 1, dtype=rows.dtype)
+    return SparseMatrix(csr_array((ones, rows, offsets), (len(rows), len(matrix)))) @ matrix
+
+
+def _l2(z: Tensor, uses: Ints) -> Tensor:
+    """Σ |z_x|², counting each node as often as it is used."""
+    return (z * z).sum(dim=1) @ torch.from_numpy(uses).to(z)

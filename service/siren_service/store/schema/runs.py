@@ -1,0 +1,32 @@
+"""Training runs."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Table,
+    Text,
+    false,
+)
+
+from siren_service.store.schema.base import Key, metadata
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("number", Key, primary_key=True),
+    Column("version", Text, nullable=False, unique=True),
+    Column("started_at", BigInteger, nullable=False),
+    Column("seconds", Double),
+    Column("trigger", Text, nullable=False),
+    Column("recipe", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text, nullable=False, server_default=""),
+    Column("basis", Text, nullable=False, server_default=""),
+    Column("writes", BigInteger, nullable=False, server_default="0"),
+    Column("summary", JSON(none_as_null=True)),
+    Column("has_bundle", Boolean, nullable=False, server_default=false()),
+    Column("activated_at", BigInteger),
+)
