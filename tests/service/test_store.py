@@ -2,10 +2,12 @@ import asyncio
 import pkgutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import HealthCheck, given, settings
@@ -14,7 +16,7 @@ from hypothesis import strategies as st
 from siren_model.errors import InputError
 from siren_service.errors import Conflict, RetrainRunning
 from siren_service.settings import load_settings
-from siren_service.store import catalogue, ratings, schema, trending
+from siren_service.store import catalogue, ratings, schema, sql, trending
 from siren_service.store.async_database import AsyncDatabase
 from siren_service.store.database import Database, open_database
 from siren_service.store.migrate import VERSION_TABLE
@@ -196,3 +198,15 @@ def test_a_worker_reads_the_same_users_by_either_way(database, at_once):
 
     assert asyncio.run(read()) == [expected] * at_once
     assert (expected[1]["a"].item_ids, expected[1]["b"].item_ids) == (["x", "y"], [])
+
+
+def test_given_rows_arrive_as_they_were_sent(database):
+    sent = [('a"\\\n{é', 2**62 + 1, 0.1 + 0.2, True), ("007", None, 1e-300, False)]
+    table = sql.given(id=sa.Text, number=sa.BigInteger, real=sa.Double, flag=sa.Boolean)
+    with database.read() as connection:
+        assert connection.execute(sa.select(table), sql.rows(sent)).all() == sent
+        lists = sa.select(*map(sql.gather, table.c[:3]))
+        found = connection.execute(lists, sql.rows(sent)).one()
+        assert list(zip(*found, strict=True)) == [row[:3] for row in sent]
+        assert connection.execute(lists, sql.rows([])).one() == ([], [], [])
+        assert connection.scalar(sa.select(sql.clock())) / 1e6 == pytest.approx(time.time(), abs=60)

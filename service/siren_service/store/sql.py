@@ -1,13 +1,34 @@
 """What Postgres and SQLite spell differently, and the values that every table shares."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, CursorResult, TextClause, text
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Integer,
+    Subquery,
+    Table,
+    Text,
+    TextClause,
+    TypeDecorator,
+    bindparam,
+    cast,
+    literal_column,
+    select,
+    text,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import TypeEngine
 
 type Rows = "CursorResult[*tuple[Any, ...]]"
 
@@ -37,6 +58,83 @@ def new_revision() -> int:
 
 def is_postgres(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT. SQLite needs a WHERE in any SELECT that feeds it."""
+    return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
+
+
+def given(**columns: type[TypeEngine[Any]] | TypeEngine[Any]) -> Subquery:
+    """A table of the rows that the statement is run with: `execute(statement, rows(...))`.
+
+    They travel as one JSON text, so the statement does not depend on how many they are.
+    """
+    fields = (
+        cast(_field(literal_column("given_row.value"), literal_column(str(at))), kind).label(name)
+        for at, (name, kind) in enumerate(columns.items())
+    )
+    source = _elements(bindparam("given_rows", type_=Text)).table_valued("value", name="given_row")
+    # The limit cuts nothing off. It tells the planner when the rows are few.
+    size = bindparam("given_size", type_=Integer)
+    return select(*fields).select_from(source).limit(size).subquery("given")
+
+
+def rows(values: Iterable[Iterable[Any]]) -> dict[str, Any]:
+    """The parameters of a statement that reads `given`."""
+    listed = list(map(tuple, values))
+    return {"given_rows": orjson.dumps(listed).decode(), "given_size": len(listed)}
+
+
+class clock(FunctionElement[int]):
+    """The database's time, in microseconds."""
+
+    type = BigInteger()
+    inherit_cache = True
+
+
+class _Json(TypeDecorator[list[Any]]):
+    impl = Text
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: object) -> list[Any]:
+        values: list[Any] = orjson.loads(value or "[]")
+        return values
+
+
+class gather(FunctionElement[list[Any]]):
+    """Collects a column into one list, which is far quicker to fetch than a row for each value."""
+
+    type = _Json()
+    inherit_cache = True
+
+
+class _elements(FunctionElement[Any]):
+    name = "elements"
+    inherit_cache = True
+
+
+class _field(FunctionElement[Any]):
+    inherit_cache = True
+
+
+def _spell(function: type[FunctionElement[Any]], **spellings: str) -> None:
+    @compiles(function)
+    def _(element: FunctionElement[Any], compiler: SQLCompiler, **options: Any) -> str:
+        arguments = (compiler.process(each, **options) for each in element.clauses)
+        return spellings[compiler.dialect.name].format(*arguments)
+
+
+_spell(
+    clock,
+    postgresql="CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)",
+    sqlite="clock_microseconds()",
+)
+_spell(
+    gather, postgresql="CAST(array_to_json(array_agg({})) AS text)", sqlite="json_group_array({})"
+)
+_spell(_elements, postgresql="jsonb_array_elements(CAST({} AS jsonb))", sqlite="json_each({})")
+_spell(_field, postgresql="({} ->> {})", sqlite="json_extract({}, '$[{}]')")
 
 
 def execute(connection: Connection, sql: str, **parameters: Any) -> Rows:
