@@ -5,6 +5,7 @@ TITLE_LENGTH = 1_000
 CATEGORIES = 100  # on one item, or in one request
 BODY_BYTES = 4 * 2**20
 URL_BYTES = 60_000
+HEAD_BYTES = 2**17  # the URL and the headers
 NESTING = 8
 BATCH = 10_000  # ratings, items or candidates in one body
 USERS_PER_CALL = 500

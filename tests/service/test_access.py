@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siren_service import limits
-from siren_service.api.bodies import _check_shape
+from siren_service.api.bodies import check_shape
 from siren_service.api.problems import Refusal
 from support.servers import wait_until
 from support.service import Api, siren
@@ -51,7 +51,7 @@ def test_every_route_with_data_needs_a_key_and_admin_routes_need_their_own(keyed
 
 def test_logs_have_request_ids_and_no_key(keyed):
     for key in (keyed.key, keyed.admin, "mistyped-secret"):
-        keyed.http.get(f"/trending?key={key}", headers=bearer(key) | {"X-Request-ID": "trace-1"})
+        keyed.http.get(f"/trending?_={key}", headers=bearer(key) | {"X-Request-ID": "trace-1"})
     wait_until(lambda: keyed.log().count("trace-1") == 3)
     lines = [json.loads(line) for line in keyed.log().splitlines()]
     assert [line["status"] for line in lines if line.get("request_id") == "trace-1"] == [
@@ -160,7 +160,7 @@ def test_nesting_is_counted_as_a_parser_would(value, wrappers):
     for _ in range(wrappers):
         value = [value]
     try:
-        _check_shape(bytearray(json.dumps(value).encode()))
+        check_shape(bytearray(json.dumps(value).encode()))
         refused = False
     except Refusal:
         refused = True

@@ -10,11 +10,18 @@ from siren_service.keys import KeyRing, is_loopback
 
 # These hold no data. The console asks for a key once it has loaded.
 OPEN_PATHS = frozenset(("/", "/health/live", "/health/ready", "/docs", "/openapi.json", "/console"))
+OPEN_FOLDERS = ("/console/", "/docs/")
+# What proxies, tunnels and CDNs add to a request that they pass on.
+FORWARDING = frozenset(
+    b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-forwarded-server "
+    b"x-forwarded-port x-forwarded-prefix x-forwarded-scheme x-original-forwarded-for x-real-ip "
+    b"x-client-ip true-client-ip cf-connecting-ip fly-client-ip x-envoy-external-address".split()
+)
 
 
 def admit(keys: KeyRing, path: str, headers: Mapping[bytes, bytes]) -> bool:
     """Raises Refusal, or says whether the caller is an administrator."""
-    if path in OPEN_PATHS or path.startswith("/console/"):
+    if path in OPEN_PATHS or path.startswith(OPEN_FOLDERS):
         return False
     scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
     role = keys.role_of(key.strip()) if scheme.lower() == b"bearer" else None
@@ -23,6 +30,8 @@ def admit(keys: KeyRing, path: str, headers: Mapping[bytes, bytes]) -> bool:
     if keys.digests["api"]:
         cause = "the key is not valid" if key else "send a key as `Authorization: Bearer KEY`"
         raise Refusal(401, "Authorization", cause)
+    if not FORWARDING.isdisjoint(headers):
+        raise Refusal(403, "Authorization", "set SIREN_API_KEY to be called through a proxy")
     _refuse_other_origins(headers)
     return not keys.digests["admin"]
 

@@ -7,15 +7,14 @@ from typing import Any
 
 from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
 
 from siren_model.errors import SirenError
-from siren_service import RELEASE, console
-from siren_service.api import health, items, lists, models, problems, ratings
+from siren_service import RELEASE, console, metrics
+from siren_service.api import docs, health, items, lists, models, problems, ratings
 from siren_service.api.context import Services
 from siren_service.api.gateway import Gateway
+from siren_service.api.queries import DeclaredQueries
 from siren_service.keys import KeyRing
 from siren_service.logs import start_logging
 from siren_service.serving.answers import Answers
@@ -23,6 +22,13 @@ from siren_service.serving.intake import Intake
 from siren_service.serving.worker import Worker
 from siren_service.settings import ServiceSettings, load_settings
 
+ROUTES = (
+    ratings,
+    lists,
+    items,
+    models,
+    health,
+)
 DESCRIPTION = (
     "Recommendations that understand dislikes. Ids are text: `007` and `7` are two ids. "
     "An error names the field and the cause."
@@ -33,7 +39,7 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(settings: ServiceSettings) -> ASGIApp:
+def create_app(settings: ServiceSettings) -> FastAPI:
     keys = KeyRing(settings)
 
     async def reload_keys() -> None:
@@ -42,7 +48,7 @@ def create_app(settings: ServiceSettings) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
         worker = Worker(settings)
-        async with worker.running(reload_keys):
+        async with worker.running(reload_keys, metrics.share):
             yield {"services": Services(worker, Answers(worker), Intake(worker))}
 
     app = FastAPI(
@@ -52,21 +58,25 @@ def create_app(settings: ServiceSettings) -> ASGIApp:
         lifespan=lifespan,
         responses=ERRORS,
         redirect_slashes=False,
-        redoc_url=None,
+        openapi_url=None,  # `docs` serves it
+        # Its spans and logs would hold ids, and looking for a collector slows every request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
     for kind in (SirenError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, problems.handle)
-    # The gateway checks the key. This only documents it.
-    documented_key = Depends(HTTPBearer(auto_error=False))
-    for routes in (lists, ratings, items, models, health):
-        app.include_router(routes.router, dependencies=[documented_key])
+    app.add_middleware(Gateway, settings, keys)
+    declared = DeclaredQueries()
+    app.include_router(lists.query_router)  # the busiest first. These check their own queries
+    for routes in ROUTES:
+        app.include_router(routes.router, dependencies=[Depends(declared)])
     app.include_router(health.open_router)
     console.mount(app)
-    return Gateway(app, settings, keys)
+    declared.read(docs.mount(app))
+    return app
 
 
-def worker_app() -> ASGIApp:
+def worker_app() -> FastAPI:
     """What each process of `siren serve` runs."""
     start_logging()
     app = create_app(load_settings())

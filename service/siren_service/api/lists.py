@@ -24,6 +24,7 @@ async def _check_query(request: Request) -> None:
 
 
 router = APIRouter(tags=["lists"], dependencies=[Depends(_check_query)])
+query_router = APIRouter(tags=["lists"])
 InQuery = Annotated[ListOptions, Query()]
 
 

@@ -1,6 +1,7 @@
 import argparse
 import gc
 import tempfile
+from contextlib import ExitStack
 
 from siren_model.errors import InputError
 from siren_service.commands import Commands
@@ -17,16 +18,15 @@ def add_parsers(commands: Commands) -> None:
 
 
 def serve(args: argparse.Namespace) -> None:
-    from siren_service.retrain.child import set_for_workers, use_one_thread
+    from siren_service.retrain.child import use_one_thread
 
     gc.disable()  # until the imports are done
-    with tempfile.TemporaryDirectory(prefix="siren-metrics-") as metrics:
-        use_one_thread()
-        set_for_workers(PROMETHEUS_MULTIPROC_DIR=metrics)
-        _run(args)
+    use_one_thread()
+    with ExitStack() as cleanup:
+        _run(args, cleanup)
 
 
-def _run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace, cleanup: ExitStack) -> None:
     import multiprocessing
     import signal
     import sys
@@ -34,13 +34,16 @@ def _run(args: argparse.Namespace) -> None:
 
     import uvicorn
 
-    from siren_service.api.protocol import BoundedProtocol
+    from siren_service.api.connections import Connection, allow_many_connections
     from siren_service.keys import KeyRing, is_loopback
     from siren_service.logs import log, start_logging
+    from siren_service.metrics import FOLDER_VARIABLE
+    from siren_service.retrain.child import set_for_workers
     from siren_service.settings import load_settings
     from siren_service.store.database import prepare_database
 
     settings = load_settings(host=args.host, port=args.port, workers=args.workers)
+    settings.training()  # a typo in SIREN_OPTIONS would otherwise wait for the first retrain
     if not KeyRing(settings).digests["api"] and not is_loopback(settings.host):
         raise InputError(
             f"with no API key, only this machine may be served, and {settings.host!r} is open to "
@@ -55,13 +58,16 @@ def _run(args: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if settings.workers > 1:
         gc.enable()
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="siren-metrics-"))
+        set_for_workers(**{FOLDER_VARIABLE: folder})
+    allow_many_connections()
     uvicorn.run(
         "siren_service.api.app:worker_app",
         factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
-        http=BoundedProtocol,
+        http=Connection,
         ws="none",
         lifespan="on",
         log_config=None,

@@ -15,6 +15,7 @@ from siren_service.errors import DatabaseDown
 from siren_service.logs import log
 from siren_service.retrain.bundles import Bundles
 from siren_service.serving.cache import ListCache
+from siren_service.serving.pacing import Pacer
 from siren_service.serving.state import UNKNOWN_USER, CatalogueReplaced, Profile, ServingState
 from siren_service.settings import ServiceSettings
 from siren_service.store import runs, trending
@@ -43,12 +44,18 @@ class Worker:
         self.settings = settings
         self.database = AsyncDatabase(settings)
         self.cache = ListCache(settings)
+        self.pacer = Pacer()
         self.bundles = Bundles(settings)
         self.shelf = self._empty_shelf(None, None)
         self.ready = False
         self.stored_scale: Scale | None = None
         self._swapping = asyncio.Lock()
         self._unloadable: tuple[str | None, float] = (None, 0.0)
+
+    @property
+    def version(self) -> str | None:
+        """Of the model that this worker serves."""
+        return self.shelf.version
 
     async def view(self, user_ids: Iterable[str] = ()) -> View:
         """These users' current ratings and the current catalogue, from one query."""
