@@ -114,7 +114,7 @@ class Connection(asyncio.Protocol):
         return parser
 
     def _decline_upgrade(self, head_end: int) -> None:
-        """Java's client offers HTTP/2 with each request, and the parser would then skip the body."""
+        """Java's client offers HTTP/2 with each request. The parser would then skip the body."""
         head, removed = _UPGRADE.subn(b"", self._held[:head_end])
         if not removed:
             self._refuse(400, "request", "this is not a proxy")
