@@ -166,7 +166,7 @@ REFUSALS = {
     "user,item,review\na,b,1 star\n": "is 'review' the rating",
     "user,item,is_good\na,b,t\na,c,f\n": "is 'is_good' the rating",
     "user,item,My Rating\na,b,awful\n": "is 'My Rating' the rating",
-    "user,item,event\na,b,view\na,c,view\na,d,dislike\n": "is 'event' the rating",
+    "user,item,what\na,b,view\na,c,view\na,d,dislike\n": "is 'what' the event",
     "buyer_email,product_handle\na@x,mug\n": "among: buyer_email, product_handle",
     "user,app,item,good\n1,5,a,no\n2,6,b,no\n": "is 'good' the rating",
     '"user" "item" "rating"\n"1" 101 1 5\n': "row numbers too",

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import re
 
 from siren_service.commands import Commands
 
@@ -20,10 +19,6 @@ def add_parsers(commands: Commands) -> None:
         "--dry-run", action="store_true", help="show what is understood; store nothing"
     )
     add_file_options(parser)
-    catalogue = parser.add_argument_group("catalogues")
-    for role in ("title", "categories", "available"):
-        catalogue.add_argument(f"--{role}-column", metavar="NAME")
-    catalogue.add_argument("--category-separator", metavar="TEXT", help="default: |")
     parser.set_defaults(run=_run)
 
 
@@ -35,6 +30,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     )
     for role in ("user", "item", "rating", "time"):
         group.add_argument(f"--{role}-column", metavar="NAME")
+    group.add_argument("--user-id", metavar="ID", help="for a file of one person's rows")
     group.add_argument(
         "--date-format",
         metavar="FORMAT",
@@ -51,10 +47,23 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--skip-bad-rows", action="store_true", help="list them and go on")
 
+    events = parser.add_argument_group("events")
+    events.add_argument(
+        "--event",
+        action="append",
+        metavar="[THEIRS=]KIND",
+        help="the kind of every row, or what a name in the file means; may be repeated",
+    )
+    for role in ("event", "count", "value", "price", "event-id", "name"):
+        events.add_argument(f"--{role}-column", metavar="NAME")
+
+    catalogues = parser.add_argument_group("catalogues")
+    for role in ("title", "description", "categories", "available", "unavailable"):
+        catalogues.add_argument(f"--{role}-column", metavar="NAME")
+    catalogues.add_argument("--category-separator", metavar="TEXT", help="default: |")
+
 
 def add_scale_options(parser: argparse.ArgumentParser) -> None:
-    # Before Python 3.14, argparse takes the -1:1 of `--scale -1:1` for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument("--scale", type=bounds, metavar="MIN:MAX", help="such as 1:5 or -1:1")
     parser.add_argument(
         "--like-above", type=_finite, metavar="RATING", help="a higher rating is a like"

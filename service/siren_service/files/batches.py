@@ -32,7 +32,7 @@ class Batches:
         # Sorted, a repeat lies beside what replaces it, an index is filled at its end, and a
         # user's ratings are read back from one place. A window that sorts takes twice as long.
         (self._rows,) = workspace.one(
-            f"""CREATE TABLE merged AS SELECT user_id, item_id, rating, rated_at FROM ({rows})
+            f"""CREATE TABLE merged AS SELECT user_id, item_id, rating, moment AS rated_at FROM ({rows})
                 ORDER BY user_id, item_id, rated_at NULLS FIRST, file, line"""
         )
         workspace.db.execute(

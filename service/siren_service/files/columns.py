@@ -2,73 +2,115 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from siren_model.errors import InputError
-from siren_service.files.cells import NO_WORDS, YES_WORDS, is_number
-from siren_service.files.forms import CATALOGUE, RATINGS, Form
+from siren_service.files.cells import is_number, is_rating, is_time, is_value, key, mostly
+from siren_service.files.forms import CATALOGUE, FEEDBACK, Form, may_be_events
 from siren_service.files.options import FileOptions
 
 HEAD_ROWS = 100  # the header is looked for in these
-NO_COLUMN = "none"
-_TIME = re.compile(r"\d{8}|\d+[-/.]\d+[-/.]\d")
-_CLOCK = re.compile(r"\d\d?:\d\d")
-_DIGIT = re.compile(r"\d")
-_RATING_WITH_UNIT = re.compile(r"(?i)\d[\d.,]* ?(/ ?\d+|%|(stars?|out of|of)\b.*)|[★☆⭐*]+")
-_RATING_NAME = re.compile(r"(?i)(rating|stars|score|vote|liked?|sentiment)$")
-_DISLIKES = {word for word in NO_WORDS if len(word) > 5} | {"👎"}
+_has_digit = re.compile(r"\d").search
 
-Row = Sequence[str]
+type Row = Sequence[str]
 
 
 @dataclass(frozen=True)
 class Layout:
     columns: dict[str, int]  # role: position, from 0
-    names: list[str]  # of every column
+    names: Row  # of every column
+    head: Sequence[Row]  # the first rows of data
     skipped: int  # the rows down to the header, or above the table
+    has_header: bool = True
 
-    def __str__(self) -> str:
-        parts = [f"{role} = {self.names[at]}" for role, at in self.columns.items()]
-        unused = [n for at, n in enumerate(self.names) if n and at not in self.columns.values()]
-        return ", ".join(parts) + (f"; not used: {', '.join(unused[:10])}" if unused else "")
+    def cells(self, at: int) -> list[str]:
+        return _column(self.head, at)
+
+    @property
+    def unused(self) -> dict[int, str]:
+        return {at: n for at, n in enumerate(self.names) if n and at not in self.columns.values()}
 
 
 def find_layout(head: Sequence[Row], form: Form, options: FileOptions) -> Layout:
     at = _header_row(head, form, options)
     if at is not None:
-        return named_layout(head[at], head[at + 1 :], form, options, skipped=at + 1)
+        return named_layout(head[at], head[at + 1 :], form, options, at + 1)
+    if any(_filled(row) == 1 and re.search(r"\d:$", "".join(row).strip()) for row in head):
+        raise InputError(
+            "its rows are grouped under headings such as '7:', as in the Netflix Prize's files. "
+            "That layout is not read: write the heading's id on each row"
+        )
     last = next((row for row in reversed(head) if _filled(row) > 1), [])
     at = next((at for at, row in enumerate(head) if not _is_title(row, last)), None)
     if at is None:
         raise InputError(f"it has no table of {form.noun}. If it should, give --separator")
-    body = [row for row in head[at + 1 :] if _filled(row)]
-    if _looks_like_header(head[at], body, form, options):
-        return named_layout(head[at], body, form, options, skipped=at + 1)
-    if _numbers_the_columns(head[at], body):
-        rows, at = body, at + 1
-    else:
-        rows = [head[at], *body]
+    rows = [row for row in head[at:] if _filled(row)]
+    if _looks_like_header(rows[0], rows[1:], form, options):
+        return named_layout(rows[0], rows[1:], form, options, at + 1)
+    if _numbers_the_columns(rows[0], rows[1:]):
+        rows, at = rows[1:], at + 1
     names = [f"column {n + 1}" for n in range(_usual_width(rows)[0])]
     columns = _chosen(names, form, options)
-    for position, role in enumerate(_roles_in_order(rows, len(names), form)[: len(names)]):
-        if options.column(role) is None and position not in columns.values():
+    for position, role in enumerate(_roles_in_order(rows, form, options)[: len(names)]):
+        if role not in options.columns and position not in columns.values():
             columns[role] = position
-    return _checked(Layout(columns, names, at), rows, form, options)
+    return Layout(columns, names, rows, at, has_header=False)
 
 
 def named_layout(
     header: Row, body: Sequence[Row], form: Form, options: FileOptions, skipped: int = 0
 ) -> Layout:
-    names = [name.strip()[:60] for name in header]
-    columns = _by_name(header, form, options)
-    if "time" in columns:
-        usual = [at for at, name in enumerate(header) if _key(name) in form.names["time"]]
-        clocks = [at for at in usual if _all_of(_column(body, at), _CLOCK.match)]
+    keys, columns = [key(name) for name in header], _chosen(header, form, options)
+    for role, declared in form.roles.items():
+        free = [n for n in declared.names if n in keys and keys.index(n) not in columns.values()]
+        if (
+            free
+            and role not in options.columns
+            and declared.applies({*columns, *options.constants})
+        ):
+            columns[role] = keys.index(free[0])
+    if "time" in columns:  # a date and a clock time may stand in two columns
+        usual = [at for at, name in enumerate(keys) if name in form.roles["time"].names]
+        clocks = [at for at in usual if mostly(_column(body, at), re.compile(r"\d\d?:\d\d").match)]
         days = [at for at in (columns["time"], *usual) if at not in clocks]
         if clocks and days and not any(":" in cell for cell in _column(body, days[0])):
             columns |= {"time": days[0], "clock": clocks[0]}
-    return _checked(Layout(columns, names, skipped), body, form, options)
+    return Layout(columns, [name.strip()[:200] for name in header], body, skipped)
+
+
+def check_layout(layout: Layout, form: Form, options: FileOptions) -> None:
+    """Stop where a column is missing, or where one that is not used might matter."""
+    listed, found = ", ".join(layout.names[:20]), {*layout.columns, *options.constants}
+    for role in form.roles.keys() - layout.columns.keys():
+        if (given := options.columns.get(role, "none")) != "none":
+            raise InputError(f"{_option(role)} {given} is not one of its columns: {listed}")
+    is_named = "item" in options.columns or (layout.has_header and "item" in found)
+    cells = [cell for at in range(1, len(layout.names)) for cell in layout.cells(at)]
+    if form is FEEDBACK and not is_named and len(layout.names) > 3 and all(map(is_rating, cells)):
+        raise InputError(
+            "it looks like a matrix, with a cell for each rating. That layout is not read: write "
+            "a row for each user, item and rating. If it has such rows, give --item-column"
+        )
+    if missing := [role for role in form.required if role not in found]:
+        advice = " and ".join(map(_option, missing))
+        if "user" in missing:
+            advice += ". Give --user-id if one person made every row, or --items for a catalogue"
+        raise InputError(
+            f"no {' or '.join(missing)} column was recognised among: {listed}. "
+            f"Name it with {advice}"
+        )
+    settled = {*found, *options.columns}
+    if found & {"rating", "event", "unavailable"}:  # what a row means is known
+        settled |= {"rating", "event", "available"}
+    by_variety = sorted(layout.unused.items(), key=lambda column: len({*layout.cells(column[0])}))
+    for role, declared in form.roles.items():
+        for at, name in by_variety if role not in settled and declared.applies(found) else ():
+            if declared.resembles(name, layout.cells(at)):
+                raise InputError(
+                    f"is {name!r} the {role} column? Give {_option(role)} {name!r} if so, or "
+                    f"{_option(role)} none if it has none"
+                )
 
 
 def plausibility(head: Sequence[Row], form: Form, options: FileOptions) -> tuple[float, ...]:
@@ -80,101 +122,62 @@ def plausibility(head: Sequence[Row], form: Form, options: FileOptions) -> tuple
     if width < 2 or count < len(rows) / 2:
         return (0,)
     whole_ids = not any(re.search(r"[,;|\t]|::", cell) for cell in _column(rows, 0))
-    return (1, form is RATINGS and _mostly(_column(rows, 2), _is_rating), whole_ids)
+    return (1, form is FEEDBACK and mostly(_column(rows, 2), is_rating), whole_ids)
 
 
 def _header_row(head: Sequence[Row], form: Form, options: FileOptions) -> int | None:
     for at, row in enumerate(head):
-        columns, has_values = _by_name(row, form, options), any(map(_is_value, row))
-        complete = len(columns) > 1 and all(role in columns for role in form.required)
-        # "liked" may be a name or a rating, so beside such a cell only the ids' names tell.
-        if complete and _any_named(form.required if has_values else columns, options):
+        named = _named_roles(row, form, options)
+        if len(named) > 1 < _filled(row) and {*named, *options.constants} >= {*form.required}:
             return at
-        if has_values and _filled(row) > 2 and _filled(row) >= _usual_width(head)[0]:
+        if any(map(is_value, row)) and _filled(row) >= max(3, _usual_width(head)[0]):
             return None  # the data has begun
     return None
 
 
-def _any_named(roles: Iterable[str], options: FileOptions) -> bool:
-    return any(not (options.column(role) or "").isdecimal() for role in roles)
-
-
-def _by_name(header: Row, form: Form, options: FileOptions) -> dict[str, int]:
-    keys = [_key(name) for name in header]
-    columns = _chosen(header, form, options)
-    for role, usual in form.names.items():
-        free = {key: at for at, key in reversed([*enumerate(keys)]) if at not in columns.values()}
-        found = next((free[name] for name in usual if name in free), None)
-        if found is not None and options.column(role) is None:
-            columns[role] = found
-    return columns
+def _named_roles(row: Row, form: Form, options: FileOptions) -> list[str]:
+    keys = {key(cell) for cell in row if not is_number(cell)}
+    given = {role: key(name) for role, name in options.columns.items()}
+    return [role for role, usual in form.roles.items() if keys & {*usual.names, given.get(role)}]
 
 
 def _chosen(header: Row, form: Form, options: FileOptions) -> dict[str, int]:
     """The columns that options name or number."""
-    positions = {_key(name): at for at, name in enumerate(header)}
+    positions = {key(name): at for at, name in enumerate(header) if key(name) != "none"}
     positions |= {str(at + 1): at for at in range(len(header))}
-    wanted = {role: _key(options.column(role) or NO_COLUMN) for role in form.names}
-    return {r: positions[key] for r, key in wanted.items() if key in positions and key != NO_COLUMN}
+    wanted = {role: key(name) for role, name in options.columns.items() if role in form.roles}
+    return {role: positions[name] for role, name in wanted.items() if name in positions}
 
 
-def _roles_in_order(rows: Sequence[Row], width: int, form: Form) -> list[str]:
+def _roles_in_order(rows: Sequence[Row], form: Form, options: FileOptions) -> list[str]:
     if form is CATALOGUE:
-        titled = not _mostly(_column(rows, 1), _is_value)
-        return ["item", "title", "categories"][: 1 if not titled else 3 if width == 3 else 2]
+        if mostly(_column(rows, 1), is_value):
+            return ["item"]
+        return ["item", "title", "categories"] if len(rows[0]) == 3 else ["item", "title"]
+    if options.columns.get("event", "none") != "none":
+        return ["user", "item"]
     third = _column(rows, 2)
-    if third and all(map(_TIME.match, third)):
-        return ["user", "item", "time", "rating"]
-    return ["user", "item", "rating", "time"]
-
-
-def _checked(layout: Layout, body: Sequence[Row], form: Form, options: FileOptions) -> Layout:
-    listed = ", ".join(layout.names[:20])
-    for role in form.names:
-        given = options.column(role)
-        if role not in layout.columns and given not in (None, NO_COLUMN):
-            raise InputError(f"--{role}-column {given} is not one of its columns: {listed}")
-    if missing := [role for role in form.required if role not in layout.columns]:
-        raise InputError(
-            f"no {' or '.join(missing)} column was recognised among: {listed}. Name it with "
-            + " and ".join(f"--{role}-column" for role in missing)
-            + (", or use --items for a catalogue" if form is RATINGS else "")
-        )
-    if form is CATALOGUE and len(layout.columns) == 1 < _filled(layout.names):
-        raise InputError(
-            f"no title, categories or available column was recognised among: {listed}. "
-            "If it is a catalogue, name one, as with --title-column"
-        )
-    if form is RATINGS and "rating" not in layout.columns and not options.rating_column:
-        # Without this, ratings under an unusual name would all become likes.
-        by_variety = sorted(enumerate(layout.names), key=lambda c: len(set(_column(body, c[0]))))
-        for at, name in by_variety:
-            unused = name and at not in layout.columns.values()
-            if unused and _may_be_ratings(name, _column(body, at)):
-                raise InputError(
-                    f"is {name!r} the rating? Give --rating-column {name!r} if so, or "
-                    f"--rating-column {NO_COLUMN} if every row is a like"
-                )
-    return layout
+    meaning = "event" if may_be_events("", third) else "rating"
+    if "event" in options.constants and meaning == "rating":
+        meaning = "count"
+    if mostly(third, is_time):
+        return ["user", "item", "time", meaning]
+    return ["user", "item", meaning, "time"]
 
 
 def _looks_like_header(row: Row, body: Sequence[Row], form: Form, options: FileOptions) -> bool:
-    """Words where the rows below have numbers, or a name that is known."""
-    if any(map(is_number, row)):
-        return False
-    columns = [_column(body, at) for at in range(len(row)) if row[at].strip()]
-    if words := [at for at, cell in enumerate(row) if _is_value(cell)]:
-        return all(_all_of(_column(body, at), is_number) for at in words)
-    if _any_named(_by_name(row, form, options), options):
-        return True
-    nouns = {name for role in form.required for name in form.names[role] if len(name) > 2}
-    for at, cell in enumerate(row):  # such as product_handle
-        is_field = "_" in cell and not _DIGIT.search(cell) and nouns & {*cell.lower().split("_")}
-        if is_field and _all_of(_column(body, at), lambda below: "_" not in below):
+    """A name that is known, or words where the rows below have numbers."""
+    columns = [(cell, _column(body, at)) for at, cell in enumerate(row) if cell.strip()]
+    if values := [(cell, below) for cell, below in columns if is_value(cell)]:  # "liked" is both
+        return all(not is_number(cell) and mostly(below, is_number) for cell, below in values)
+    nouns = {name for role in form.required for name in form.roles[role].names if len(name) > 2}
+    for cell, below in columns:  # such as product_handle
+        is_field = "_" in cell and not _has_digit(cell) and nouns & {*cell.lower().split("_")}
+        if (is_field and below and "_" not in "".join(below)) or mostly(below, is_value):
             return True
-    has_coded_ids = len(body) >= 5 and _all_of(columns[0], _DIGIT.search)
-    return any(_all_of(cells, _is_value) for cells in columns) or (
-        has_coded_ids and not _DIGIT.search("".join(row))
+    has_coded_ids = len(body) >= 5 and all(map(_has_digit, columns[0][1]))
+    return bool(_named_roles(row, form, options)) or (
+        has_coded_ids and not _has_digit("".join(row))
     )
 
 
@@ -192,33 +195,8 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 def _is_title(row: Row, below: Row) -> bool:
     """A lone cell, or words that do not fit the table of numbers below."""
     if _filled(row) < 2:
-        return not any(map(_is_value, row))
-    return len(row) != len(below) and not _is_value(row[0]) and all(map(_is_value, below[:2]))
-
-
-def _mostly(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
-    return sum(map(test, cells)) > len(cells) / 2
-
-
-def _all_of(cells: Sequence[str], test: Callable[[str], object]) -> bool:
-    return bool(cells) and all(map(test, cells))
-
-
-def _may_be_ratings(name: str, cells: Sequence[str]) -> bool:
-    words = {cell.lower() for cell in cells}
-    return (
-        _mostly(cells, lambda cell: _is_rating(cell) or bool(_RATING_WITH_UNIT.fullmatch(cell)))
-        or bool(_RATING_NAME.search(name) or words & _DISLIKES)
-        or words == {"t", "f"}
-    )
-
-
-def _is_rating(cell: str) -> bool:
-    return _is_value(cell) and not re.match(r"\W?\d{4}", cell)
-
-
-def _is_value(cell: str) -> bool:
-    return cell.strip().lower() in YES_WORDS + NO_WORDS or is_number(cell)
+        return not any(map(is_value, row))
+    return len(row) != len(below) and not is_value(row[0]) and all(map(is_value, below[:2]))
 
 
 def _column(rows: Sequence[Row], at: int) -> list[str]:
@@ -229,5 +207,5 @@ def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+def _option(role: str) -> str:
+    return f"--{role.replace('_', '-')}-column"

@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 
 from siren_model.errors import InputError
-from siren_service.files.cells import number_sql
+from siren_service import limits
+from siren_service.files.cells import EMPTY_WORDS, number_sql, shown_sql
+from siren_service.files.tables import OpenFile
 from siren_service.files.workspace import Workspace, literal
 
 USUAL = "usual"  # epoch numbers, and dates that cannot be misread
 _DAY_OR_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d"
 _YEAR_FIRST = r"^\d{4}[-/]\d"
-_PLAIN = re.compile(rf"\d{{9,13}}(\.\d+)?$|{_YEAR_FIRST}")
-_UNDATED = ("", "null", "none", "na", "n/a", "nan", "nat", "\\n")
+_PLAIN = re.compile(rf"(?!19|20)\d{{9,13}}(\.\d+)?$|{_YEAR_FIRST}")
+_OLDEST = -62_135_596_800 * 10**6  # the year 1
 
 _DAYS = ("%d %b", "%d %B", "%b %d", "%B %d", "%a %d %b", "%a %b %d", "%A %B %d", "%A %d %B")
 _CLEAR_DATES = [f"{day} {year}" for day in _DAYS for year in ("%y", "%Y")]
@@ -27,9 +29,47 @@ _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PD
 _ZONES |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 
 DATE_FORMATS = (*_ORDERS, *_UNITS, "spreadsheet")
+TIME_FAULTS = {
+    f"zone NOT IN {('', *_ZONES)}": (
+        "'the time zone ' || zone || ' is unknown, or has several meanings: write it as in +01:00'"
+    ),
+    f"NOT coalesce(moment >= {_OLDEST}, time IS NULL OR lower(time) IN {EMPTY_WORDS} OR time = '\\N')": (
+        f"'the time ' || {shown_sql('time')} || ' is not a date"
+        " (give --date-format, or --time-column none)'"
+    ),
+}
 
 
-def choose_format(workspace: Workspace, times: str, head: Sequence[str]) -> str:
+def future_fault(now: int) -> dict[str, str]:
+    shown = "coalesce(try(make_timestamp(moment))::VARCHAR || ' UTC ', '')"
+    latest = now + limits.CLOCK_LEAD_SECONDS * 10**6
+    return {f"moment > {latest}": f"'the time ' || {shown} || 'is in the future'"}
+
+
+def dated_rows(workspace: Workspace, file: OpenFile) -> str:
+    """The file's rows, with `moment` from `time` (NULL where it is no date) and a `zone` such as CET."""
+    if "time" not in file.layout.columns:
+        return f"SELECT *, NULL::BIGINT AS moment, '' AS zone FROM ({file.sql})"
+    chosen = _choose_format(workspace, file.sql, file.layout.cells(file.layout.columns["time"]))
+    if chosen != USUAL:
+        workspace.say(f"  Dates are read as with --date-format {chosen}.")
+    if "%" in chosen:
+        parsed = f"epoch_us(try_strptime(time, {literal(chosen)}))"
+        return f"SELECT *, {parsed} AS moment, '' AS zone FROM ({file.sql})"
+    hours = " ".join(f"WHEN '{name}' THEN {ahead}" for name, ahead in (_ZONES | {"": 0}).items())
+    # Go writes both an offset and a name, and the offset is enough.
+    return f"""
+        SELECT *, if(time IS NULL, NULL, {_microseconds("zoneless", chosen)}
+                     - 3600000000 * CASE zone {hours} END) AS moment
+        FROM (SELECT *, if(zone = '', bare, bare[:-length(zone) - 2]) AS zoneless
+              FROM (SELECT *, if(ends_with(bare, 'T') OR ends_with(bare, 't'),
+                                 upper(regexp_extract(bare, '{_ZONE}', 1)), '') AS zone
+                    FROM (SELECT *, if(strlen(time) < 25, time, regexp_replace(
+                                     time, '( [-+][0-9]{{4}}) .*', '\\1')) AS bare
+                          FROM ({file.sql}))))"""
+
+
+def _choose_format(workspace: Workspace, times: str, head: Sequence[str]) -> str:
     """Some spellings only the whole column settles. `times` selects `line` and `time`."""
     given = workspace.options.date_format
     if given and given not in DATE_FORMATS and "%" not in given:
@@ -43,29 +83,10 @@ def choose_format(workspace: Workspace, times: str, head: Sequence[str]) -> str:
     )
     if low is not None and _SPREADSHEET_1970 < low <= high < _SPREADSHEET_2100:
         return "spreadsheet"
-    for pattern, zeros in (("%Y", 0), ("%Y%m", 2), ("%Y%m%d", 4), ("%Y%m%d%H%M%S", 10)):
+    for zeros in range(0, 12, 2):  # 2021, 202103, and so on down to the second
         if low is not None and 1970 < low / 10**zeros <= high / 10**zeros < 2100:
-            return pattern
+            return "%Y%m%d%H%M%S"[: zeros + 2]
     return USUAL
-
-
-def with_microseconds(rows: str, date_format: str) -> str:
-    """`rows`, with `rated_at` from `time` (NULL where it is no date), and a `zone` such as CET."""
-    if "%" in date_format:
-        parsed = f"epoch_us(try_strptime(time, {literal(date_format)}))"
-        return f"SELECT *, {parsed} AS rated_at, '' AS zone FROM ({rows})"
-    hours = " ".join(f"WHEN '{name}' THEN {ahead}" for name, ahead in (_ZONES | {"": 0}).items())
-    return f"""
-        SELECT *, if(time IS NULL, NULL, {_microseconds("zoneless", date_format)}
-                     - 3600000000 * CASE zone {hours} END) AS rated_at
-        FROM (SELECT *, if(zone = '', time, time[:-length(zone) - 2]) AS zoneless
-              FROM (SELECT *, if(ends_with(time, 'T') OR ends_with(time, 't'),
-                                 upper(regexp_extract(time, '{_ZONE}', 1)), '') AS zone
-                    FROM ({rows})))"""
-
-
-def is_unclear_zone_sql(cell: str) -> str:
-    return f"{cell} NOT IN {('', *_ZONES)}"
 
 
 def _microseconds(cell: str, date_format: str) -> str:
@@ -86,10 +107,6 @@ def _microseconds(cell: str, date_format: str) -> str:
              THEN epoch_us(try_cast({cell} AS TIMESTAMPTZ))
              ELSE try_cast({counted} AS BIGINT) END,
         {_spelled(cell, dates + _CLEAR_DATES)})"""
-
-
-def is_undated_sql(cell: str) -> str:
-    return f"lower(coalesce({cell}, '')) IN ({', '.join(map(literal, _UNDATED))})"
 
 
 def _day_or_month_first(workspace: Workspace, times: str) -> str | None:

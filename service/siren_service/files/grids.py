@@ -1,10 +1,11 @@
 """Every format as the same thing: a query for numbered rows of text cells."""
 
 import csv
+import re
 import shutil
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -36,12 +37,20 @@ def read_grid(workspace: Workspace, source: Source, form: Form) -> Grid:
     if source.format == "xlsx":
         return _workbook(workspace, source, form)
     text = decode(workspace, source)
-    if is_json_array(text.start):
-        objects = f"read_json_objects({literal(text.path)}, format = 'array') WITH ORDINALITY"
+    first_lines = ["".join(line.split()) for line in text.start.lstrip().split("\n", 2)[:2]]
+    if re.match(r"\[?\{'", "".join(first_lines)):
+        raise InputError("it holds Python literals in single quotes: convert them with json.dumps")
+    is_indented = re.match(r'\{$|\{".*,$', first_lines[0])
+    if is_indented or is_json_array(text.start):
+        objects = f"read_json_objects({literal(text.path)}, format = 'auto') WITH ORDINALITY"
         return _json(workspace, f"{objects} AS lines(text, line)", form, "JSON", "record")
-    if any("".join(line.split()).startswith('{"') for line in text.start.split("\n", 2)[:2]):
+    if any(line.startswith('{"') for line in first_lines):
         return _json(workspace, _lines(text.path), form, "JSON Lines", "line")
     return _separated(workspace, source, text, form)
+
+
+def separator_named(name: str) -> str:
+    return SEPARATORS.get(name, name.replace("\\t", "\t"))
 
 
 def _lines(path: Path) -> str:
@@ -56,10 +65,11 @@ def _lines(path: Path) -> str:
 def _separated(workspace: Workspace, source: Source, text: Text, form: Form) -> Grid:
     options, head = workspace.options, text.start.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     csv.field_size_limit(LINE_LENGTH)
+    plain = replace(options, columns={})  # naming a column must not change the separator
     name = options.separator or max(
-        SEPARATORS, key=lambda name: plausibility(_split(head, SEPARATORS[name]), form, options)
+        SEPARATORS, key=lambda name: plausibility(_split(head, SEPARATORS[name]), form, plain)
     )
-    separator = SEPARATORS.get(name, name.replace("\\t", "\t"))
+    separator = separator_named(name)
     description = f"{name}-separated {text.encoding} text"
     if text.has_quotes and len(separator) == 1 and options.quotes != "text":
         records = quoted_records(source, text.encoding, separator, sure=options.quotes == "csv")
@@ -143,7 +153,7 @@ def _workbook(workspace: Workspace, source: Source, form: Form) -> Grid:
             records = ((line, row, None) for line, row in enumerate(_texts(sheet.values), 1))
             return Grid(_stage(workspace, records), f"sheet {sheet.title!r}", "row")
         except Exception as error:  # openpyxl has no error class of its own for a damaged file
-            raise InputError(f"{source.name} cannot be read: {first_line(error)}") from error
+            raise InputError(f"it cannot be read: {first_line(error)}") from error
 
 
 def _texts(rows: Iterable[Sequence[object]]) -> Iterator[list[str]]:

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 from siren_model.errors import InputError
+from siren_service.files.events import EventTable
+from siren_service.files.feedback import read_feedback
 from siren_service.files.forms import CATALOGUE
 from siren_service.files.items import ItemTable
 from siren_service.files.options import FileOptions
@@ -27,8 +29,11 @@ def import_files(
         # The store's libraries take as long to load as a million rows take to read.
         loading = meanwhile.submit(_load_libraries)
         ratings, items = RatingTable(workspace), ItemTable(workspace)
+        events = EventTable(workspace)
         for file in rating_files:
-            ratings.add(file)
+            read_feedback(file, ratings, events)
+        if events.rows:
+            raise InputError("events cannot be stored yet")
         for file in item_files:
             items.add(file)
         loading.result()

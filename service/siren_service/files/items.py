@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 from typing import Any
 
+from siren_model.errors import InputError
 from siren_service import limits
 from siren_service.files.cells import NO_CATEGORY, SPACES, shown_sql, yes_no_sql
 from siren_service.files.forms import CATALOGUE
-from siren_service.files.tables import Table, first_fault, id_faults, text_faults
-from siren_service.files.workspace import Workspace, literal
+from siren_service.files.tables import Table, id_faults, open_file, text_faults
+from siren_service.files.workspace import literal
 
 
 class ItemTable(Table):
     """`add` each file, `check`, then take the `edits`. NULL means that the file does not say."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        columns = "item_id VARCHAR, title VARCHAR, categories VARCHAR[], available BOOLEAN"
-        super().__init__(workspace, CATALOGUE, columns)
+    name = "items"
+    columns = "item_id VARCHAR, title VARCHAR, categories VARCHAR[], available BOOLEAN"
 
     def add(self, given: str) -> None:
-        with self._open(given) as file:
+        with open_file(self.workspace, given, CATALOGUE) as file:
+            if len(file.layout.columns) == 1 and file.layout.unused:
+                raise InputError("if it is a catalogue, name a column, as with --title-column")
             title = "if(raw_title IS NULL, NULL, coalesce(title, ''))"
-            separator = self.workspace.options.category_separator
+            separator = self.workspace.options.category_separator or "|"
             names = f"if(raw_categories IS NULL, NULL, {_categories_sql('categories', separator)})"
             on_sale = yes_no_sql("available", ("1", "in stock"), ("0", "out of stock"))
             faults = id_faults("item") | text_faults("title", "title", limits.TITLE_LENGTH)
@@ -35,7 +37,8 @@ class ItemTable(Table):
             }
             self._insert(
                 file,
-                f"{first_fault(faults)}, item, {title}, names, on_sale",
+                faults,
+                f"item, {title}, names, on_sale",
                 f"SELECT *, {names}::VARCHAR[] AS names, {on_sale} AS on_sale FROM ({file.sql})",
             )
 

@@ -1,4 +1,4 @@
-"""Files of ratings as arrays, for commands that work without the store."""
+"""Files as arrays, for commands that work without the store."""
 
 import argparse
 import sys
@@ -8,34 +8,63 @@ from functools import partial
 
 import numpy as np
 
-from siren_model.data.interactions import Interactions
+from siren_model.data.interactions import NO_RATINGS, Interactions
+from siren_model.data.kinds import Kinds
 from siren_model.data.scale import Scale
+from siren_model.data.text import ItemText
 from siren_model.errors import InputError
+from siren_service.files.events import EventTable
+from siren_service.files.feedback import read_feedback
+from siren_service.files.items import ItemTable
 from siren_service.files.options import FileOptions
 from siren_service.files.ratings import RatingTable
 from siren_service.files.workspace import Workspace, open_workspace
 from siren_service.settings import load_settings
 
+_say = partial(print, file=sys.stderr)
+
 
 def load_ratings(groups: Sequence[Sequence[str]], args: argparse.Namespace) -> list[Interactions]:
-    """One Ratings for each group of paths, all on one scale."""
-    options = FileOptions.from_args(args)
+    """The ratings and events in each group of paths, all on one scale."""
+    options, now = FileOptions.from_args(args), time.time_ns() // 1000
     settings = load_settings(scale=options.scale, like_above=options.like_above)
-    with open_workspace(options, partial(print, file=sys.stderr)) as workspace:
-        table = RatingTable(workspace)
-        numbers = [[table.add(str(path)) for path in group] for group in groups]
-        scale = table.choose_scale(settings, None, {})
-        table.check(scale, time.time_ns() // 1000, "If the scale is wrong, give --scale MIN:MAX.")
-        workspace.say(f"Scale: {scale}.")
-        return [
-            _arrays(workspace, f"FROM ({table.good_rows}) WHERE file IN {files}", scale)
-            for files in numbers
+    with open_workspace(options, _say) as workspace:
+        ratings, events = RatingTable(workspace), EventTable(workspace)
+        numbers = [
+            [read_feedback(str(path), ratings, events) for path in paths] for paths in groups
         ]
+        scale = ratings.choose_scale(settings, None, {}) if ratings.rows else NO_RATINGS
+        ratings.check(scale, now, "If the scale is wrong, give --scale MIN:MAX.")
+        events.check(settings.kinds, now)
+        if ratings.rows:
+            workspace.say(f"Scale: {scale}.")
+        queries = (
+            f"""SELECT user_id, item_id, 'rating' AS kind, rating AS amount, moment
+                FROM ({ratings.good_rows}) WHERE file IN {files} UNION ALL
+                SELECT user_id, item_id, kind, count, moment
+                FROM ({events.distinct_rows(f"file IN {files}")})"""
+            for files in numbers
+        )
+        return [_arrays(workspace, f"FROM ({rows})", scale, settings.kinds) for rows in queries]
 
 
-def _arrays(workspace: Workspace, rows: str, scale: Scale) -> Interactions:
+def load_texts(paths: Sequence[str], args: argparse.Namespace) -> dict[str, ItemText]:
+    """What the model reads of the items in catalogue files."""
+    with open_workspace(FileOptions.from_args(args), _say) as workspace:
+        items = ItemTable(workspace)
+        for path in paths:
+            items.add(str(path))
+        items.check()
+        return {
+            edit["item_id"]: ItemText.of(edit.get("title"), None, edit.get("categories", ()))
+            for edits in items.edits(10_000)
+            for edit in edits
+        }
+
+
+def _arrays(workspace: Workspace, rows: str, scale: Scale, vocabulary: Kinds) -> Interactions:
     if not workspace.all(f"{rows} LIMIT 1"):
-        raise InputError("no ratings are left in one of the groups of files")
+        raise InputError("no row is left in one of the groups of files")
     ids = {}
     for role in ("user", "item"):
         workspace.db.execute(
@@ -46,14 +75,10 @@ def _arrays(workspace: Workspace, rows: str, scale: Scale) -> Interactions:
     columns = workspace.db.execute(
         f"""SELECT enum_code(user_id::users)::INTEGER AS users,
                    enum_code(item_id::items)::INTEGER AS items,
-                   rating, coalesce(rated_at / 1e6, 'nan') AS times {rows}"""
+                   enum_code(kind::ENUM {vocabulary.names}) AS kinds,
+                   amount AS values, coalesce(moment / 1e6, 'nan') AS times {rows}"""
     ).fetchnumpy()
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
     return Interactions.from_codes(
-        user_ids=ids["user"],
-        item_ids=ids["item"],
-        users=np.asarray(columns["users"]),
-        items=np.asarray(columns["items"]),
-        values=np.asarray(columns["rating"]),
-        times=np.asarray(columns["times"]),
-        scale=scale,
+        user_ids=ids["user"], item_ids=ids["item"], scale=scale, vocabulary=vocabulary, **arrays
     )

@@ -1,20 +1,17 @@
 """What the user may say about a file that the reader would otherwise work out."""
 
 import argparse
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
-    user_column: str | None = None
-    item_column: str | None = None
-    rating_column: str | None = None
-    time_column: str | None = None
-    title_column: str | None = None
-    categories_column: str | None = None
-    available_column: str | None = None
-    category_separator: str = "|"
+    columns: Mapping[str, str]  # role: a name, a position or "none"
+    constants: Mapping[str, str]  # role: its value in every row, where a file has no such column
+    event: Sequence[str] = ()  # KIND, or THEIRS=KIND
+    category_separator: str | None = None
     separator: str | None = None
     quotes: str | None = None
     encoding: str | None = None
@@ -27,9 +24,10 @@ class FileOptions:
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> Self:
-        given = {field.name: getattr(args, field.name, None) for field in fields(cls)}
-        return cls(**{name: value for name, value in given.items() if value is not None})
-
-    def column(self, role: str) -> str | None:
-        chosen: str | None = getattr(self, f"{role}_column")
-        return chosen
+        given = {name: value for name, value in vars(args).items() if value is not None}
+        columns = {n.removesuffix("_column"): given[n] for n in given if n.endswith("_column")}
+        constants = {"event": kind for kind in given.get("event", ()) if "=" not in kind}
+        if "user_id" in given:
+            constants["user"] = given["user_id"]
+        plain = {field.name: given[field.name] for field in fields(cls) if field.name in given}
+        return cls(columns=columns, constants=constants, **plain)

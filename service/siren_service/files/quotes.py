@@ -29,14 +29,13 @@ def quoted_records(
                 fault = f'a quote is left open or misplaced ({error}); write "" for one in a value'
                 fault += f", or {AS_TEXT}"
                 if reader.line_num > line:  # it has swallowed other rows, so it cannot be skipped
-                    raise InputError(f"{source.name}, line {line}: {fault}") from None
+                    raise InputError(f"line {line}: {fault}") from None
                 yield line, (), fault
                 continue
             if reader.line_num > line and not sure and _hides_rows(cells, separator):
                 raise InputError(
-                    f"{source.name}, line {line}: a quoted value runs on to line "
-                    f"{reader.line_num}, over what look like other rows. Give --quotes csv if it "
-                    f"is one value, or {AS_TEXT}"
+                    f"line {line}: a quoted value runs on to line {reader.line_num}, over what "
+                    f"look like other rows. Give --quotes csv if it is one value, or {AS_TEXT}"
                 )
             yield line, cells, None
 

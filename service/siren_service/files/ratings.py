@@ -7,33 +7,21 @@ from typing import TYPE_CHECKING
 from siren_model.data.scale import Scale, likelier_scale
 from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.files import dates
 from siren_service.files.cells import number_sql, shown_sql, yes_no_sql
-from siren_service.files.forms import RATINGS
-from siren_service.files.tables import Table, counted, first_fault, id_faults
-from siren_service.files.workspace import Workspace
+from siren_service.files.dates import TIME_FAULTS, future_fault
+from siren_service.files.tables import OpenFile, Table, counted, first_fault, id_faults
 
 if TYPE_CHECKING:
     from siren_service.settings import ServiceSettings
 
 MOST_DISTINCT_RATINGS = 10_000  # of a continuous scale, a sample is enough
-OLDEST_MICROSECONDS = -62_135_596_800 * 10**6  # the year 1
-
 _RATING_FAULTS = {
     "rating IS NULL": "'the rating is empty'",
     f"NOT coalesce(abs(number) <= {limits.RATING_MAGNITUDE}, liked IS NOT NULL)": (
         f"'the rating ' || {shown_sql('rating')} || ' is not a number, like or dislike'"
     ),
 }
-_TIME_FAULTS = {
-    dates.is_unclear_zone_sql("zone"): (
-        "'the time zone ' || zone || ' is unknown, or has several meanings: write it as in +01:00'"
-    ),
-    f"NOT coalesce(rated_at >= {OLDEST_MICROSECONDS}, {dates.is_undated_sql('time')})": (
-        f"'the time ' || {shown_sql('time')} || ' is not a date'"
-        " || ' (give --date-format, or --time-column none)'"
-    ),
-}
+_LIKE_FAULTS = {"starts_with(count, '-')": "'a negative count is no like: give --event purchase'"}
 
 
 class RatingTable(Table):
@@ -43,38 +31,24 @@ class RatingTable(Table):
     rating, and ends up at the top or the bottom of the scale.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
-        columns = "user_id VARCHAR, item_id VARCHAR, rating DOUBLE, liked BOOLEAN, rated_at BIGINT"
-        super().__init__(workspace, RATINGS, columns)
-        self.good_count = 0
-        unrated = workspace.options.unrated
-        self._rated = "true" if unrated is None else f"rating IS DISTINCT FROM {unrated}"
+    name = "ratings"
+    columns = "user_id VARCHAR, item_id VARCHAR, rating DOUBLE, liked BOOLEAN, moment BIGINT"
 
-    def add(self, given: str) -> int:
-        """Returns the number of the file."""
-        with self._open(given) as file:
-            faults = id_faults("user") | id_faults("item")
-            number, liked = "NULL::DOUBLE", "true"
-            dated = f"SELECT *, NULL AS rated_at FROM ({file.sql})"
-            if "rating" in file.layout.columns:
-                number = number_sql("rating")
-                liked = f"CASE WHEN number IS NULL THEN {yes_no_sql('rating')} END"
-                faults |= _RATING_FAULTS
-            else:
-                self.workspace.say("  It has no rating column, so every row is a like.")
-            if "time" in file.layout.columns:
-                date_format = dates.choose_format(self.workspace, file.sql, file.head_of("time"))
-                if date_format != dates.USUAL:
-                    self.workspace.say(f"  Dates are read as with --date-format {date_format}.")
-                dated = dates.with_microseconds(file.sql, date_format)
-                faults |= _TIME_FAULTS
-            typed = f"SELECT *, {number} AS number FROM ({dated})"
-            self._insert(
-                file,
-                f"{first_fault(faults)}, user, item, number, liked, rated_at",
-                f"SELECT *, {liked} AS liked FROM ({typed})",
-            )
-            return file.number
+    def add(self, file: OpenFile, rows: str) -> None:
+        liked, faults = f"CASE WHEN number IS NULL THEN {yes_no_sql('rating')} END", _RATING_FAULTS
+        if "rating" not in file.layout.columns:
+            liked, faults = "true", _LIKE_FAULTS
+            self.workspace.say("  It has no rating column, so every row is a like.")
+        self._insert(
+            file,
+            id_faults("user") | id_faults("item") | faults | TIME_FAULTS,
+            "user, item, number, liked, moment",
+            f"SELECT *, {number_sql('rating')} AS number, {liked} AS liked FROM ({rows})",
+        )
+
+    def is_unrated(self, rating: str = "rating") -> str:
+        unrated = self.workspace.options.unrated
+        return "false" if unrated is None else f"({rating} IS NOT DISTINCT FROM {unrated})"
 
     def choose_scale(
         self, settings: ServiceSettings, stored: Scale | None, earlier: Mapping[float, int]
@@ -83,7 +57,7 @@ class RatingTable(Table):
         by_file: dict[int, Counter[float]] = {}
         for file, rating, count in self.workspace.all(
             f"""SELECT file, rating, count(*) AS n FROM ratings
-                WHERE fault IS NULL AND rating IS NOT NULL AND {self._rated}
+                WHERE fault IS NULL AND rating IS NOT NULL AND NOT {self.is_unrated()}
                 GROUP BY file, rating ORDER BY n DESC, hash(rating) LIMIT {MOST_DISTINCT_RATINGS}"""
         ):
             by_file.setdefault(file, Counter())[rating] = count
@@ -95,7 +69,7 @@ class RatingTable(Table):
             other = None if self.workspace.options.scale else likelier_scale(counts, scale)
             if other:
                 raise InputError(
-                    f"{self.files[file][0]}: its ratings look like {other.low:g} to "
+                    f"{self.workspace.files[file][0]}: its ratings look like {other.low:g} to "
                     f"{other.high:g}, but the scale is {scale}. If they are on this scale, "
                     f"confirm it with --scale {scale.low:g}:{scale.high:g}. Otherwise convert "
                     "them, or write them as the words like and dislike"
@@ -104,39 +78,24 @@ class RatingTable(Table):
 
     def check(self, scale: Scale, now: int, advice: str) -> None:
         """Report the bad rows. `advice` says how to correct the scale."""
-        self._scale, self._now = scale, now
-        outside = f"rating NOT BETWEEN '{scale.low}'::DOUBLE AND '{scale.high}'::DOUBLE"
-        self._cause = first_fault(
-            {
-                f"{outside} AND {self._rated}": f"""format(
-                    'the rating {{:g}} is outside the scale, {scale.low:g} to {scale.high:g}',
-                    rating)""",
-                f"rated_at > {now + limits.CLOCK_LEAD_SECONDS * 10**6}": """
-                    'the time ' || coalesce(try(make_timestamp(rated_at))::VARCHAR || ' UTC ', '')
-                    || 'is in the future'""",
-            }
+        low, high, unrated = f"'{scale.low}'::DOUBLE", f"'{scale.high}'::DOUBLE", self.is_unrated()
+        outside = f"rating NOT BETWEEN {low} AND {high} AND NOT {unrated}"
+        message = f"the rating {{:g}} is outside the scale, {scale.low:g} to {scale.high:g}"
+        cause = first_fault({outside: f"format('{message}', rating)"} | future_fault(now))
+        left_out, off_scale = self.workspace.one(
+            f"""SELECT count(*) FILTER ({unrated} AND {cause} IS NULL),
+                       count(*) FILTER ({outside} AND fault IS NULL) FROM ratings"""
         )
-        rows, unrated, off_scale = self.workspace.one(
-            f"""SELECT count(*), count(*) FILTER (NOT {self._rated} AND {self._cause} IS NULL),
-                       count(*) FILTER ({outside} AND {self._rated} AND fault IS NULL)
-                FROM ratings"""
-        )
-        bad = self._report_bad_rows(self._cause, advice if off_scale else "")
-        self.good_count = rows - bad - unrated
-        if not self.good_count:
+        bad = self._report_bad_rows(cause, advice if off_scale else "")
+        self.good_count = self.rows - bad - left_out
+        if left_out and not self.good_count:
             raise InputError("no rating is left once the rows marked as not rated are left out")
-        if unrated:
-            self.workspace.say(f"Left out {counted(unrated, 'row')} marked as not rated.")
-
-    @property
-    def good_rows(self) -> str:
-        """`file`, `line`, `user_id`, `item_id`, `rating`, `rated_at`. A pair may repeat."""
-        scale = self._scale
-        return f"""
-            SELECT file, line, user_id, item_id,
-                   coalesce(rating, if(liked, '{scale.high}', '{scale.low}')::DOUBLE) AS rating,
-                   if(rated_at > {self._now}, {self._now}, rated_at) AS rated_at
-            FROM (FROM ratings WHERE {self._cause} IS NULL AND {self._rated})"""
+        if left_out:
+            self.workspace.say(f"Left out {counted(left_out, 'row')} marked as not rated.")
+        self.good_rows = f"""
+            SELECT file, line, user_id, item_id, if(moment > {now}, {now}, moment) AS moment,
+                   coalesce(rating, if(liked, {high}, {low})) AS rating
+            FROM (FROM ratings WHERE {cause} IS NULL AND NOT {unrated})"""
 
     def _where_extreme(self) -> str:
         """One mistyped rating in a short file looks like an unusual scale."""

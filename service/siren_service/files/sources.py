@@ -1,13 +1,13 @@
 """From a path, a pipe or an archive to one plain file."""
 
 import gzip
-import shutil
+import math
 import sys
 import zlib
 from dataclasses import dataclass
-from io import BufferedIOBase
+from io import Reader
 from pathlib import Path, PurePosixPath
-from typing import IO, Literal
+from typing import Literal
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from siren_model.errors import InputError
@@ -18,6 +18,7 @@ from siren_service.files.workspace import Workspace
 EXPANSION = 100
 ALWAYS_ALLOWED_BYTES = 64 * 2**20
 TABLE_SUFFIXES = {".csv", ".tsv", ".dat", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"}
+_ZIP = b"PK\x03\x04"
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,21 @@ def open_source(workspace: Workspace, given: str, form: Form) -> Source:
     """Formats are told by their first bytes, so that pipes and misnamed files work."""
     name, path = "standard input" if given == "-" else given, Path(given)
     if given == "-":
-        path = _spool(workspace, sys.stdin.buffer)
+        path = _spool(workspace, sys.stdin.buffer, name)
     elif not path.is_file():
         with path.open("rb") as pipe:
-            path = _spool(workspace, pipe)
+            path = _spool(workspace, pipe, name)
     limit = max(ALWAYS_ALLOWED_BYTES, EXPANSION * path.stat().st_size)
     try:
         if _starts_with(path, b"\x1f\x8b"):
-            path = _gunzip(workspace, path, name, limit)
-        if _is_zip(path) and not _is_workbook(path):
+            with gzip.open(path) as unzipped:
+                path = _spool(workspace, unzipped, name, limit)
+        if _starts_with(path, _ZIP) and not _is_workbook(path):
             with ZipFile(path) as archive:
                 member = _pick_member(archive, name, form)
-                _check_size(name, archive.getinfo(member).file_size, limit)
                 with archive.open(member) as packed:
-                    name, path = f"{name}: {member}", _spool(workspace, packed)
-        if _is_zip(path):
+                    name, path = f"{name}: {member}", _spool(workspace, packed, name, limit)
+        if _starts_with(path, _ZIP):
             with ZipFile(path) as archive:
                 _check_size(name, sum(part.file_size for part in archive.infolist()), limit)
             return Source(name, path, "xlsx")
@@ -82,16 +83,7 @@ def _pick_member(archive: ZipFile, name: str, form: Form) -> str:
     return str(found[0])
 
 
-def _gunzip(workspace: Workspace, path: Path, name: str, limit: int) -> Path:
-    plain = workspace.new_path()
-    with gzip.open(path) as packed, plain.open("wb") as out:
-        while block := packed.read(2**20):
-            out.write(block)
-            _check_size(name, out.tell(), limit)
-    return plain
-
-
-def _check_size(name: str, size: int, limit: int) -> None:
+def _check_size(name: str, size: int, limit: float) -> None:
     if size > limit:
         raise InputError(
             f"{name} unpacks to over {limit // 2**20:,} MB, and the limit is {EXPANSION} times "
@@ -99,15 +91,13 @@ def _check_size(name: str, size: int, limit: int) -> None:
         )
 
 
-def _spool(workspace: Workspace, stream: IO[bytes] | BufferedIOBase) -> Path:
+def _spool(workspace: Workspace, stream: Reader[bytes], name: str, limit: float = math.inf) -> Path:
     path = workspace.new_path()
     with path.open("wb") as out:
-        shutil.copyfileobj(stream, out)
+        while block := stream.read(2**20):
+            out.write(block)
+            _check_size(name, out.tell(), limit)
     return path
-
-
-def _is_zip(path: Path) -> bool:
-    return _starts_with(path, b"PK\x03\x04")
 
 
 def _is_workbook(path: Path) -> bool:

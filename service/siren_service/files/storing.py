@@ -30,17 +30,17 @@ def store(ratings: RatingTable, items: ItemTable, *, dry_run: bool) -> None:
     settings = load_settings(scale=options.scale, like_above=options.like_above)
     with open_database(settings) as database:
         item_count = items.check()
-        if items.files:
+        if items.rows:
             print(f"Read {counted(item_count, 'item')} of a catalogue.")
         changed = 0
-        if ratings.files:
+        if ratings.rows:
             stored, scale = _check_ratings(database, settings, ratings)
             batches = Batches(ratings.workspace, ratings.good_rows, scale.like_above)
             _describe(batches.totals, ratings.good_count)
             if not dry_run:
                 _keep_scale(database, stored, scale)
                 changed += _merge_ratings(database, batches)
-        if items.files and not dry_run:
+        if items.rows and not dry_run:
             changed += _merge_items(database, items, item_count)
         if changed >= ANALYZE_AFTER:
             bulk.analyze(database)

@@ -1,4 +1,4 @@
-"""What ratings and catalogues share: files read into one table, and the report of bad rows."""
+"""What every kind of table shares: a file opened as named cells, and the report of bad rows."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,8 +9,8 @@ import duckdb
 from siren_model.errors import InputError
 from siren_service import limits
 from siren_service.files.cells import SPACES, shown_sql, unguard_sql
-from siren_service.files.columns import HEAD_ROWS, Layout, find_layout, named_layout
-from siren_service.files.forms import Form
+from siren_service.files.columns import HEAD_ROWS, Layout, check_layout, find_layout, named_layout
+from siren_service.files.forms import FEEDBACK, Form
 from siren_service.files.grids import Grid, read_grid
 from siren_service.files.sources import open_source
 from siren_service.files.workspace import Workspace, first_line, literal
@@ -21,58 +21,59 @@ SHOWN_BAD_ROWS = 10
 @dataclass(frozen=True)
 class OpenFile:
     number: int
-    name: str
     layout: Layout
     # Selects `line`, `fault`, each role's text (NULL where empty), and `raw_ROLE` (where absent).
+    # A column without a role is `otherN`, after its position.
     sql: str
-    head: list[list[str]]  # the first rows of data
 
-    def head_of(self, role: str) -> list[str]:
-        at = self.layout.columns[role]
-        return [row[at] for row in self.head if at < len(row) and row[at]]
+
+@contextmanager
+def open_file(workspace: Workspace, given: str, form: Form) -> Iterator[OpenFile]:
+    """Says what was understood. An error, here or in the block, gains the file's name."""
+    source, options = open_source(workspace, given, form), workspace.options
+    try:
+        grid = read_grid(workspace, source, form)
+        rows = workspace.all(f"SELECT line, cells FROM ({grid.sql}) LIMIT {HEAD_ROWS}")
+        head = [[cell or "" for cell in cells or ()] for _, cells in rows]
+        if not any(map(any, head)):
+            raise InputError(f"it has no {form.noun}")
+        if grid.names is None:
+            layout = find_layout(head, form, options)
+        else:
+            layout = named_layout(grid.names, head, form, options)
+        above = rows[layout.skipped - 1][0] if layout.skipped else 0
+        start = f", from {grid.unit} {above + 1}" if above else ""
+        used = ", ".join(f"{role} = {layout.names[at]}" for role, at in layout.columns.items())
+        if layout.unused and form is FEEDBACK:  # a catalogue reports its attributes
+            used += f"; not used: {', '.join(layout.unused.values())}"
+        workspace.say(f"{source.name}: {grid.description}{start}; {used}")
+        check_layout(layout, form, options)
+        sql = _cells_by_role(grid, layout, form, above, options.constants)
+        if not workspace.all(f"SELECT line FROM ({sql}) LIMIT 1"):
+            raise InputError(f"it has no {form.noun}")
+        workspace.files.append((source.name, grid.unit))
+        yield OpenFile(len(workspace.files) - 1, layout, sql)
+    except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+        raise InputError(f"{source.name} cannot be read: {first_line(error)}") from error
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
 
 
 class Table:
     """The DuckDB table `name`: `file`, `line`, `fault` (NULL in a good row) and more columns."""
 
-    def __init__(self, workspace: Workspace, form: Form, columns: str) -> None:
-        self.workspace, self.form, self.name = workspace, form, form.noun
-        self.files: list[tuple[str, str]] = []  # name, and what its rows are called
+    name: str
+    columns: str
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.rows = workspace, 0
         workspace.db.execute(
-            f"CREATE TABLE {self.name} (file SMALLINT, line BIGINT, fault VARCHAR, {columns})"
+            f"CREATE TABLE {self.name} (file SMALLINT, line BIGINT, fault VARCHAR, {self.columns})"
         )
 
-    @contextmanager
-    def _open(self, given: str) -> Iterator[OpenFile]:
-        workspace, options = self.workspace, self.workspace.options
-        source = open_source(workspace, given, self.form)
-        try:
-            grid = read_grid(workspace, source, self.form)
-            rows = workspace.all(f"SELECT line, cells FROM ({grid.sql}) LIMIT {HEAD_ROWS}")
-            head = [[cell or "" for cell in cells or ()] for _, cells in rows]
-            if not any(map(any, head)):
-                raise InputError(f"it has no {self.form.noun}")
-            if grid.names is None:
-                layout = find_layout(head, self.form, options)
-            else:
-                layout = named_layout(grid.names, head, self.form, options)
-            above = rows[layout.skipped - 1][0] if layout.skipped else 0
-            start = f", from {grid.unit} {above + 1}" if above else ""
-            workspace.say(f"{source.name}: {grid.description}{start}; {layout}")
-            self.files.append((source.name, grid.unit))
-            sql = _cells_by_role(grid, layout, self.form, above)
-            yield OpenFile(len(self.files) - 1, source.name, layout, sql, head[layout.skipped :])
-        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
-            raise InputError(f"{source.name} cannot be read: {first_line(error)}") from error
-        except InputError as error:
-            if str(error).startswith(source.name):
-                raise
-            raise InputError(f"{source.name}: {error}") from None
-
-    def _insert(self, file: OpenFile, columns: str, rows: str) -> None:
-        insert = f"INSERT INTO {self.name} SELECT {file.number}, line, {columns} FROM ({rows})"
-        if not self.workspace.one(insert)[0]:
-            raise InputError(f"it has no {self.form.noun}")
+    def _insert(self, file: OpenFile, faults: Mapping[str, str], columns: str, rows: str) -> None:
+        select = f"SELECT {file.number}, line, {first_fault(faults)}, {columns} FROM ({rows})"
+        self.rows += self.workspace.one(f"INSERT INTO {self.name} {select}")[0]
 
     def _report_bad_rows(self, cause: str, advice: str = "") -> int:
         """Refuse the rows for which `cause` is not NULL, or if asked list them and go on."""
@@ -85,23 +86,21 @@ class Table:
         if count > len(shown):
             lines.append(f"  and {count - len(shown):,} more")
         listed = "\n".join([f"{counted(count, 'bad row')}:", *lines])
-        if count == self.workspace.one(f"SELECT count(*) FROM {self.name}")[0]:
+        if count == self.rows:
             raise InputError(f"{listed}\nNo row is good, and nothing was stored. {advice}".strip())
         if not self.workspace.options.skip_bad_rows:
-            raise InputError(
-                f"{listed}\nNothing was stored. Correct the file, or give --skip-bad-rows. "
-                f"{advice}".strip()
-            )
+            remedy = f"Correct the file, or give --skip-bad-rows. {advice}".strip()
+            raise InputError(f"{listed}\nNothing was stored. {remedy}")
         self.workspace.say(f"Skipped {listed}")
         return count
 
     def place(self, file: int, line: int) -> str:
-        name, unit = self.files[file]
+        name, unit = self.workspace.files[file]
         return f"{name}, {unit} {line}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def text_faults(column: str, label: str, length: int = limits.ID_LENGTH) -> dict[str, str]:
@@ -121,25 +120,25 @@ def first_fault(faults: Mapping[str, str]) -> str:
     return f"CASE WHEN fault IS NOT NULL THEN fault {cases} END"
 
 
-def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
+def _cells_by_role(
+    grid: Grid, layout: Layout, form: Form, above: int, constants: Mapping[str, str]
+) -> str:
     width = len(layout.names)
     # A lone value is a footer or a broken line. In a sheet it is also a row with empty cells.
     fewest = min(2, width) if grid.unit == "line" else 0
-    raw = {role: f"cells[{at + 1}]" for role, at in layout.columns.items()}
+    raw = {role: literal(constants[role]) if role in constants else "NULL" for role in form.roles}
+    raw |= {role: f"cells[{at + 1}]" for role, at in layout.columns.items()}
     if "clock" in raw:
         raw["time"] = f"trim(concat(trim({raw['time']}), ' ', trim({raw['clock']})))"
-    picked = ", ".join(f"{raw.get(role, 'NULL::VARCHAR')} AS raw_{role}" for role in form.names)
+    raw |= {f"other{at}": f"cells[{at + 1}]" for at in layout.unused if form is not FEEDBACK}
+    picked = ", ".join(f"{cell}::VARCHAR AS raw_{role}" for role, cell in raw.items())
     # JSON and Parquet hold text exactly; spreadsheets and hands add spaces and apostrophes.
     tidy = str if grid.names else unguard_sql
-    texts = ", ".join(f"nullif({tidy(f'raw_{role}')}, '') AS {role}" for role in form.names)
+    texts = ", ".join(f"nullif({tidy(f'raw_{role}')}, '') AS {role}" for role in raw)
 
     # Files that were joined end to end repeat their header.
-    names = {
-        f"raw_{role}": literal(layout.names[layout.columns[role]])
-        for role in form.names
-        if role in layout.columns
-    }
-    is_header = " AND ".join(f"trim({cell}, ' \ufeff\"') = {name}" for cell, name in names.items())
+    names = {r: literal(layout.names[at]) for r, at in layout.columns.items() if r != "time"}
+    is_header = " AND ".join(f"trim(raw_{r}, ' \ufeff\"') = {name}" for r, name in names.items())
 
     def blank(cells: str) -> str:
         return f"trim(coalesce(array_to_string({cells}, ''), ''), '{SPACES}') = ''"
@@ -157,5 +156,5 @@ def _cells_by_role(grid: Grid, layout: Layout, form: Form, above: int) -> str:
             FROM ({grid.sql})
             WHERE line > {above} AND CASE WHEN ascii(cells[1]) BETWEEN 33 AND 126 THEN true
                                           ELSE fault IS NOT NULL OR NOT {blank("cells")} END)
-        WHERE CASE WHEN contains(raw_item, {names["raw_item"]})
+        WHERE CASE WHEN contains(raw_item, {names["item"]})
                    THEN ({is_header}) IS NOT TRUE ELSE true END"""

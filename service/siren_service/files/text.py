@@ -32,7 +32,7 @@ def decode(workspace: Workspace, source: Source) -> Text:
             while block:
                 unfinished += len(block.partition("\n")[0])
                 if unfinished > LINE_LENGTH and not is_json_array(start):
-                    raise InputError(f"{source.name} has a line of over {LINE_LENGTH:,} characters")
+                    raise InputError(f"it has a line of over {LINE_LENGTH:,} characters")
                 if "\n" in block:
                     unfinished = len(block.rpartition("\n")[2])
                 has_quotes = has_quotes or '"' in block
@@ -41,7 +41,7 @@ def decode(workspace: Workspace, source: Source) -> Text:
     except UnicodeDecodeError as error:
         near = error.object[max(0, error.start - 20) : error.end + 20]
         raise InputError(
-            f"{source.name} is not {encoding} text near {near!r}: name its encoding with --encoding"
+            f"it is not {encoding} text near {near!r}: name its encoding with --encoding"
         ) from None
     except (LookupError, UnicodeError) as error:
         raise InputError(f"--encoding {encoding} cannot be used: {error}") from None
@@ -63,8 +63,7 @@ def _detect_encoding(source: Source) -> str:
     found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=candidates)
     if not found["encoding"]:
         raise InputError(
-            f"{source.name} is not text, Parquet, xlsx, gzip or zip. If it is text, name its "
-            "encoding with --encoding"
+            "it is not text, Parquet, xlsx, gzip or zip. If it is text, give --encoding"
         )
     return found["encoding"]
 

@@ -8,13 +8,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 
 from siren_model.errors import InputError
 from siren_service.files.options import FileOptions
+from siren_service.scratch import scratch_folder
 
 MEMORY_LIMIT = "256MB"
 THREADS = 2  # each more would need its share of the memory
@@ -26,6 +26,7 @@ class Workspace:
     folder: Path
     options: FileOptions
     say: Callable[[str], None]  # tells the user what was understood
+    files: list[tuple[str, str]] = field(default_factory=list)  # name, and what a row is called
     _numbers: Iterator[int] = field(default_factory=count)
 
     def new_path(self) -> Path:
@@ -46,11 +47,11 @@ class Workspace:
 
 @contextmanager
 def open_workspace(options: FileOptions, say: Callable[[str], None]) -> Iterator[Workspace]:
-    with _interruptible(), TemporaryDirectory(prefix="siren-") as folder:
+    with _interruptible(), scratch_folder() as folder:
         config: dict[str, Any] = {
             "memory_limit": MEMORY_LIMIT,
             "threads": THREADS,
-            "temp_directory": str(Path(folder, "spill")),
+            "temp_directory": str(folder / "spill"),
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
         }
@@ -59,7 +60,7 @@ def open_workspace(options: FileOptions, say: Callable[[str], None]) -> Iterator
             # It draws on standard output, once a query has taken two seconds.
             db.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}")
             try:
-                yield Workspace(db, Path(folder), options, say)
+                yield Workspace(db, folder, options, say)
             except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
                 raise InputError(
                     f"no room to work in {folder} (TMPDIR moves it): {first_line(error)}"
