@@ -4,15 +4,15 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torch_geometric.nn import SignedConv
 
-from siren_model.training.graph import SparseMatrix, partition
-from siren_model.training.layers import tanh
+from siren_model.training.graph import SparseMatrix
 from siren_model.training.loop import mixed_precision, optimise
 from siren_model.training.paper.model import SiReN
+from siren_model.training.paper.pyg import geometric
+from siren_model.training.paper.signed_graph import partition
 
 
-class SparseSignedConv(SignedConv):
+class SparseSignedConv(geometric.SignedConv):
     """PyG's layer, taking each mean over neighbours as one sparse product."""
 
     def propagate(self, mean_of_neighbours, x):
@@ -30,14 +30,14 @@ class SGCN(SiReN):
 
     def __init__(self, ratings, settings):
         super().__init__(len(ratings.user_ids), len(ratings.item_ids), settings)
-        self.signed = [mean_of_neighbours(graph) for graph in partition(ratings)]
+        self.signed = [mean_of_neighbours(graph) for graph in partition(ratings.edges)]
         half = settings.paper.dimension // 2  # balanced and unbalanced
         self.first = SparseSignedConv(2 * half, half, first_aggr=True)
         self.second = SparseSignedConv(half, half, first_aggr=False)
 
     def forward(self):
-        hidden = tanh(self.first(self.gnn.h0, *self.signed).float())
-        return tanh(self.second(hidden, *self.signed).float())
+        hidden = torch.tanh(self.first(self.gnn.h0, *self.signed).float())
+        return torch.tanh(self.second(hidden, *self.signed).float())
 
 
 class NeuMF(nn.Module):

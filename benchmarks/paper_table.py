@@ -87,7 +87,7 @@ def bpr(options, ratings, signed=False, **tuned):
     settings = settings_of(f"recipe=paper negative_branch=none {options}", tuned)
     shape = len(ratings.user_ids), len(ratings.item_ids)
     model = SGCN(ratings, settings) if signed else SiReN(*shape, settings)
-    trainer = Trainer(model, likes := ratings.select(ratings.liked), settings)
+    trainer = Trainer(model, likes := ratings.select(ratings.liked).edges, settings)
     trainer.training_set.sampler = NegativeSampler(likes, power=0)  # as their authors draw them
     list(trainer.epochs(progress=False))
     return by_inner_product(*trainer.vectors())

@@ -27,17 +27,17 @@ def textbook_step_seconds(ratings):
     """LGConv on `edge_index` for every batch. Drawing the negatives is left out of the time."""
     import torch
     from torch.nn.functional import logsigmoid
-    from torch_geometric.nn import LGConv
 
-    from siren_model.training.graph import partition
     from siren_model.training.paper.model import SiReN
+    from siren_model.training.paper.pyg import geometric
     from siren_model.training.paper.sampling import TrainingSet
+    from siren_model.training.paper.signed_graph import partition
 
     users = len(ratings.user_ids)
     model = SiReN(users, len(ratings.item_ids), Settings(recipe="paper"))
     adam = torch.optim.Adam(model.parameters(), lr=0.005)
-    edge_index, convolution = partition(ratings)[0].edge_index(), LGConv()
-    training_set = TrainingSet(ratings, draws=40, shared=False)
+    edge_index, convolution = partition(ratings.edges)[0].edge_index(), geometric.LGConv()
+    training_set = TrainingSet(ratings.edges, draws=40, shared=False)
     batches = training_set.epoch(math.ceil(len(ratings) / BATCH), np.random.default_rng(0))
 
     def step(batch):

@@ -5,6 +5,7 @@ Each brings its own OpenMP runtime, and the two are reported to crash together o
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -46,7 +47,7 @@ def dismiss_other_ranks() -> None:
 
 
 def _run(job: object, *, lead: bool) -> Any:
-    command, results = [*TRAINER, *["lead"] * lead], []
+    command, results = [*TRAINER, "lead"] if lead else TRAINER, []
     with (
         suppress(BrokenPipeError, EOFError, pickle.UnpicklingError),
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
@@ -57,9 +58,17 @@ def _run(job: object, *, lead: bool) -> Any:
         child.stdin.flush()
         results = pickle.load(child.stdout)
     if not results:
-        cause = "was killed, perhaps for lack of memory" if child.returncode < 0 else "crashed"
-        raise SirenError(f"the trainer {cause} (exit status {child.returncode})")
+        raise SirenError(f"the trainer {describe_exit(child.returncode)}")
     return results[0]
+
+
+def describe_exit(status: int) -> str:
+    """What became of a child process that left no word, from its return code."""
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    if status < 0:
+        return f"was ended by a signal ({signal.strsignal(-status)})"
+    return f"ended with exit status {status}"
 
 
 def fit_ratings(

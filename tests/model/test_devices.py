@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from siren_model.errors import InputError
 from siren_model.settings import Settings
+from siren_model.training import ranks
 from siren_model.training.live.batches import Batches
 from siren_model.training.live.model import LiveSiReN
 from siren_model.training.paper.loss import sign_aware_bpr
@@ -27,7 +29,33 @@ def test_a_live_step_stays_on_the_models_device(hops):
 def test_a_paper_step_stays_on_the_models_device():
     settings = Settings(recipe="paper")
     model = SiReN(60, 40, settings)
-    model.use_graph_of(CAMPS)
-    batch = next(TrainingSet(CAMPS, draws=4, shared=True).epoch(2, np.random.default_rng(0)))
+    model.use_graph_of(CAMPS.edges)
+    batch = next(TrainingSet(CAMPS.edges, draws=4, shared=True).epoch(2, np.random.default_rng(0)))
     sign_aware_bpr(*model.to(ELSEWHERE)().split([60, 40]), batch, settings.paper).backward()
     assert {each.grad.device.type for each in model.parameters()} == {ELSEWHERE.type}
+
+
+@pytest.fixture
+def one_gpu(monkeypatch):
+    """One that torch finds, but was not built for."""
+
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    ranks.device.cache_clear()
+    yield
+    ranks.device.cache_clear()
+
+
+def test_a_gpu_that_torch_cannot_use_gives_way_to_the_cpu(one_gpu, capsys):
+    assert ranks.device().type == "cpu"
+    assert "no kernel image" in capsys.readouterr().err
+
+
+def test_more_ranks_than_gpus_is_refused_with_the_remedy(one_gpu, monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    with pytest.raises(InputError, match="nproc-per-node"):
+        ranks.device()

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from siren_model.bundle.model import Model
+from siren_model.data.kinds import BUILT_IN
+from siren_model.data.text import ItemText
 from siren_model.errors import NotEnoughRatings, SirenError
 from siren_model.ranking.lists import recommend_users
 from siren_model.settings import Settings
@@ -49,6 +53,27 @@ def test_the_seed_alone_decides_the_vectors():
     )
     assert np.array_equal(first, again)
     assert not np.allclose(first, other)
+
+
+def test_events_train_the_same_model_as_the_likes_and_dislikes_that_they_mean():
+    view, purchase, skip, hide = (
+        BUILT_IN.codes([name])[0] for name in ("view", "purchase", "skip", "hide")
+    )
+    kinds = np.where(CAMPS.liked, np.where(CAMPS.users % 3, view, purchase), skip).astype(np.int8)
+    kinds[::50] = hide
+    events = replace(CAMPS, kinds=kinds, values=np.ones(len(CAMPS)))
+    from_events, from_ratings = (
+        train(data, paper("paper.epochs=1"), progress=False).item_vectors
+        for data in (events, CAMPS.select(kinds != hide))
+    )
+    assert np.array_equal(from_events, from_ratings)
+
+
+def test_an_item_that_nobody_has_touched_is_not_recommended_by_chance():
+    untouched = {f"new-{number}": ItemText("A title") for number in range(200)}
+    ratings = CAMPS.with_catalogue(untouched)
+    listings = recommend_users(fit(ratings, paper()), ratings, ratings.user_ids, 3)
+    assert not untouched.keys() & {item for listing in listings for item in listing.item_ids}
 
 
 def test_progress_goes_to_standard_error_and_only_when_asked(capsys):

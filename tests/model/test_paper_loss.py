@@ -3,22 +3,25 @@ import pytest
 import torch
 from hypothesis import given
 from torch.testing import assert_close
-from torch_geometric.nn import LGConv
 
 from siren_model.settings import PaperSettings, Settings
-from siren_model.training.graph import partition
 from siren_model.training.layers import Dropout
 from siren_model.training.loop import seeded
 from siren_model.training.paper.loss import sign_aware_bpr
 from siren_model.training.paper.model import SiReN
+from siren_model.training.paper.pyg import geometric
 from siren_model.training.paper.sampling import NegativeSampler, TrainingSet
+from siren_model.training.paper.signed_graph import partition
 from support.synthetic import any_rows, camp_rows, ratings_of
+
+# PyG's own layers, which are the reference here, warn when they are made.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch_geometric")
 
 
 def transcribed_embeddings(model, ratings):
     h = [model.gnn.h0]
     for _ in range(4):
-        h.append(LGConv()(h[-1], partition(ratings)[0].edge_index()))
+        h.append(geometric.LGConv()(h[-1], partition(ratings.edges)[0].edge_index()))
     zp = sum(h) / len(h)
     zn = model.zn0
     for layer in (model.mlp.hidden, model.mlp.output):
@@ -43,12 +46,12 @@ def transcribed_loss(z_users, z_items, batch):
 @pytest.mark.parametrize(("draws", "shared"), [(40, False), (10, True)])
 def test_the_loss_and_every_gradient_match_a_transcription_of_the_equations(draws, shared):
     ratings = ratings_of(camp_rows(14, 12))
-    training_set = TrainingSet(ratings, draws=draws, shared=shared)
+    training_set = TrainingSet(ratings.edges, draws=draws, shared=shared)
     batch = next(training_set.epoch(2, np.random.default_rng(0)))
     assert 0 < batch.liked.sum() < len(batch.liked)
     with seeded(0):
         model = SiReN(14, 12, Settings(recipe="paper")).eval()
-    model.use_graph_of(ratings)
+    model.use_graph_of(ratings.edges)
 
     fast = sign_aware_bpr(*model().split([14, 12]), batch, PaperSettings())
     plain = transcribed_loss(*transcribed_embeddings(model, ratings).split([14, 12]), batch)
@@ -63,7 +66,7 @@ def test_negatives_follow_degree_to_the_three_quarters_among_unrated_items():
     rows = [(user, item, 5) for item, degree in enumerate(degrees) for user in range(degree)]
     ratings = ratings_of([*rows, ("probe", 1, 1), ("probe", 5, 5)])
     probe = np.array([ratings.user_ids.index("probe")])
-    drawn = NegativeSampler(ratings).draw(probe, 100_000, np.random.default_rng(0))
+    drawn = NegativeSampler(ratings.edges).draw(probe, 100_000, np.random.default_rng(0))
     weights = degrees**0.75 * [1, 0, 1, 1, 1, 0]
     shares = np.bincount(drawn[0], minlength=6) / drawn.size
     assert shares == pytest.approx(weights / weights.sum(), rel=0.05)
@@ -74,7 +77,9 @@ def test_an_epoch_has_each_rating_once_and_no_rated_item_as_a_negative(rows):
     ratings = ratings_of(rows)
     rated = set(zip(ratings.users, ratings.items, strict=True))
     seen = []
-    for batch in TrainingSet(ratings, draws=5, shared=True).epoch(3, np.random.default_rng(0)):
+    for batch in TrainingSet(ratings.edges, draws=5, shared=True).epoch(
+        3, np.random.default_rng(0)
+    ):
         seen += zip(batch.users, batch.items, strict=True)
         assert np.array_equal(batch.row_users[batch.rows], batch.users)
         for user, negatives in zip(batch.row_users, batch.negatives, strict=True):

@@ -3,47 +3,61 @@
 With the argument `lead`, the job goes to the other ranks too, which run this with `follow`.
 """
 
+import faulthandler
 import os
 import pickle
 import signal
 import sys
 import threading
+import traceback
 from contextlib import nullcontext
 
+from tqdm import tqdm
+
 from siren_model.errors import SirenError
+from siren_model.lifeline import on_parent_exit
 from siren_model.training import train
-
-
-def _exit_with_parent() -> None:
-    os.read(0, 1)  # returns when the parent closes the pipe, or dies
-    os._exit(0)
 
 
 def main(*, lead: bool) -> None:
     result = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints stays out of the result
+    try:
+        outcome = _train(lead=lead)
+    except SirenError as error:
+        outcome = error
+    except Exception as error:
+        traceback.print_exc()
+        outcome = SirenError(f"the trainer failed with {type(error).__name__}: {error}")
+    sys.stderr.flush()
+    with result:
+        pickle.dump([outcome], result, protocol=5)
+
+
+def _train(*, lead: bool) -> object:
     job = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    on_parent_exit(lambda: os._exit(1))
     from siren_model.training import ranks
 
-    with result, ranks.joined() if lead else nullcontext():
-        try:
-            outcome = ranks.agreed(job) and train(job[0], job[1], **job[2])
-        except SirenError as error:
-            outcome = error
-        pickle.dump([outcome], result, protocol=5)
+    with ranks.joined() if lead else nullcontext():
+        return ranks.agreed(job) and train(job[0], job[1], **job[2])
 
 
 def follow() -> None:
     from siren_model.training import ranks
 
-    with ranks.joined():
-        if job := ranks.agreed(None):
-            train(job[0], job[1], progress=False)
+    try:
+        with ranks.joined():
+            if job := ranks.agreed(None):
+                train(job[0], job[1], progress=False)
+    except SirenError as error:
+        sys.exit(f"siren: {error}")
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    faulthandler.enable()
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which the exit below would leak
     if "follow" in sys.argv:
         follow()
     else:

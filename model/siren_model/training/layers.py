@@ -14,15 +14,10 @@ def linear(inputs: int, outputs: int, *, bias: bool = True) -> nn.Linear:
     return layer
 
 
-def tanh(x: Tensor) -> Tensor:
-    """Through the sigmoid, whose float32 CPU kernel is ten times as fast as torch.tanh's."""
-    return torch.sigmoid(2 * x).mul(2).sub_(1)
-
-
 class Dropout(nn.Module):
-    """Spends one random byte on a value, where nn.Dropout makes a whole draw: 20 times as fast.
+    """Spends one random byte on a value, where nn.Dropout makes a whole draw.
 
-    The probability is therefore rounded to a multiple of 1/256.
+    The probability is therefore rounded to a multiple of 1/256. `benchmarks/kernels.py` times it.
     """
 
     def __init__(self, probability: float) -> None:
@@ -71,7 +66,7 @@ class Attention(nn.Module):
 
     def importance(self, zp: Tensor, zn: Tensor) -> Tensor:
         """α^p: [nodes, 1]. A softmax of two is the sigmoid of their difference."""
-        positive, negative = (self.dropout(tanh(self.transform(z))) for z in (zp, zn))
+        positive, negative = (self.dropout(self.transform(z).tanh()) for z in (zp, zn))
         return torch.sigmoid(self.q(positive - negative))
 
     def forward(self, zp: Tensor, zn: Tensor) -> Tensor:

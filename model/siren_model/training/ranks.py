@@ -5,30 +5,47 @@ rank 0 of 1, and nothing here does anything.
 """
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
+from functools import cache
 
 import torch
 from torch import Tensor, distributed
 
-T = TypeVar("T")
+from siren_model.errors import InputError
 
 PATIENCE = timedelta(hours=2)  # the others wait while rank 0 reads the store
 
 
+@cache
 def device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("cpu")
+    """This rank's GPU, or the CPU if there is none that this build of torch can use."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    ranks, gpus = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), torch.cuda.device_count()
+    if ranks > gpus:
+        raise InputError(
+            f"this machine has {ranks} ranks and GPUs for {gpus}: lower --nproc-per-node, "
+            "or set CUDA_VISIBLE_DEVICES to nothing to train on the CPU"
+        )
+    gpu = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    try:
+        torch.ones(1, device=gpu).add(1).item()  # fails if torch has no kernels for this GPU
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        print(f"Training on the CPU, since the GPU cannot be used: {cause}", file=sys.stderr)
+        return torch.device("cpu")
+    return gpu
 
 
 @contextmanager
 def joined() -> Iterator[None]:
-    if torch.cuda.is_available():
+    backend = "gloo"
+    if device().type == "cuda":
         torch.cuda.set_device(device())
-    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        backend = "cpu:gloo,cuda:nccl"
     distributed.init_process_group(backend, timeout=PATIENCE)
     try:
         yield
@@ -45,7 +62,7 @@ def count() -> int:
 
 
 def agreed[T](value: T) -> T:
-    """Rank 0's value. Hosts may round differently, and must still take the same turns."""
+    """Rank 0's value. Hosts may round differently, and must still make the same choices."""
     box = [value]
     if count() > 1:
         distributed.broadcast_object_list(box)
@@ -59,8 +76,13 @@ def agree_on_weights(parameters: Iterable[Tensor]) -> None:
 
 def sum_gradients(parameters: Iterable[Tensor]) -> None:
     """A sparse gradient has the same rows on every rank, so only its values travel."""
-    if count() > 1:
-        gradients = (each.grad for each in parameters if each.grad is not None)
-        dense = [each._values() if each.is_sparse else each for each in gradients]
-        for transfer in [distributed.all_reduce(each, async_op=True) for each in dense]:
-            transfer.wait()
+    transfers = []
+    for weights in parameters if count() > 1 else ():
+        if (gradient := weights.grad) is None:
+            continue
+        if gradient.is_sparse:
+            weights.grad = gradient.coalesce()
+            gradient = weights.grad.values()
+        transfers.append(distributed.all_reduce(gradient, async_op=True))
+    for transfer in transfers:
+        transfer.wait()

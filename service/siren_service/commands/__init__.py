@@ -1,5 +1,10 @@
 """One module for each command, with an `add_parsers(commands)` function."""
 
 import argparse
+from typing import Any, Protocol
 
-type Commands = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+class Commands(Protocol):
+    """What `ArgumentParser.add_subparsers` returns, whose class is private."""
+
+    def add_parser(self, name: str, **options: Any) -> argparse.ArgumentParser: ...

@@ -1,85 +1,121 @@
-"""GNN_θ1: the three backbones that turn a table h(0) and a graph into embeddings Z^p."""
+"""GNN_θ1: the three backbones that turn a table h(0) and a graph into embeddings Z^p.
+
+Every layer takes h: [nodes, d], and Â = D^-1/2 A D^-1/2 as a sparse tensor in the CSR layout.
+"""
 
 import math
+import warnings
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from siren_model.settings import Backbone
-from siren_model.training.graph import SparseMatrix, propagate
+from siren_model.training.graph import symmetric_product
 from siren_model.training.layers import linear, xavier
+from siren_model.training.paper.pyg import geometric
+
+
+class NormalisedSum(geometric.MessagePassing):  # type: ignore[misc]
+    """AGGREGATE, which the backbones share: Â h. They differ in UPDATE."""
+
+    def __init__(self) -> None:
+        # PyG reads the methods' types in a way that Python has deprecated.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            super().__init__(aggr="sum")
+
+    def forward(self, h: Tensor, adjacency: Tensor) -> Tensor:
+        updated: Tensor = self.propagate(adjacency, h=h)
+        return updated.float()
+
+    def message_and_aggregate(self, adj_t: Tensor, h: Tensor) -> Tensor:
+        return symmetric_product(adj_t, h)
+
+
+class LightGCNLayer(NormalisedSum):
+    """h(l) = Â h(l-1)."""
+
+
+class LRGCCFLayer(NormalisedSum):
+    """h(l) = Â h(l-1) W(l), where Â has self-loops."""
+
+    def __init__(self, dimension: int) -> None:
+        super().__init__()
+        self.w = linear(dimension, dimension, bias=False)
+
+    def update(self, aggregated: Tensor) -> Tensor:
+        updated: Tensor = self.w(aggregated)
+        return updated
+
+
+class NGCFLayer(NormalisedSum):
+    """h(l) = LeakyReLU((Â + I) h W1(l) + (Â h ⊙ h) W2(l)), where h is h(l-1)."""
+
+    def __init__(self, dimension: int) -> None:
+        super().__init__()
+        self.w1 = linear(dimension, dimension, bias=False)
+        self.w2 = linear(dimension, dimension, bias=False)
+
+    def update(self, aggregated: Tensor, h: Tensor) -> Tensor:
+        return leaky_relu(self.w1(aggregated + h) + self.w2(aggregated * h), 0.2)
 
 
 class GNN(nn.Module):
+    """A table h(0) and L layers. LAYER-AGG puts h(0) to h(L) side by side."""
+
     self_loops = False  # whether the adjacency that `forward` takes must have them
-    size = 0.2  # of h(0)'s entries and steps under the fast optimiser, against the default GNN's
-    largest_start = math.inf
+    step_size = 0.2  # of h(0)'s entries and steps under the fast optimiser, against LightGCN's
+    largest_start = math.inf  # of h(0)'s entries
 
     def __init__(self, nodes: int, dimension: int, layers: int) -> None:
         super().__init__()
         self.h0 = xavier(nodes, dimension)
-        self.layers = layers
-        self.width = dimension  # of the result
+        self.layers = nn.ModuleList(self.make_layer(dimension) for _ in range(layers))
+        self.width = dimension * (layers + 1)  # of the result
+
+    def make_layer(self, dimension: int) -> NormalisedSum:
+        raise NotImplementedError
+
+    def combine(self, h: list[Tensor]) -> Tensor:
+        return torch.cat(h, dim=1)
+
+    def forward(self, adjacency: Tensor) -> Tensor:
+        """[nodes, width]."""
+        h: list[Tensor] = [self.h0]
+        for layer in self.layers:
+            h.append(layer(h[-1], adjacency))
+        return self.combine(h)
 
 
 class LightGCN(GNN):
-    def __init__(self, nodes: int, dimension: int, layers: int) -> None:
-        super().__init__(nodes, dimension, layers)
-        self.size *= layers + 1  # which the mean divides by
-
-    def forward(self, adjacency: SparseMatrix) -> Tensor:
-        """[nodes, d]."""
-        return propagate(adjacency, self.h0, self.layers)
-
-
-class ConcatenatingGNN(GNN):
-    """A GNN whose LAYER-AGG puts h(0) to h(L) side by side."""
+    """LAYER-AGG is the mean of h(0) to h(L)."""
 
     def __init__(self, nodes: int, dimension: int, layers: int) -> None:
         super().__init__(nodes, dimension, layers)
-        self.width = dimension * (layers + 1)
-        self.w1 = _square_maps(dimension, layers)
+        self.width = dimension
+        self.step_size *= layers + 1  # which the mean divides by
 
-    def update(self, layer: int, h: Tensor, message: Tensor) -> Tensor:
-        """UPDATE: a node's next vector, from its own and from AGGREGATE's Â h. All [nodes, d]."""
-        raise NotImplementedError
+    def make_layer(self, dimension: int) -> NormalisedSum:
+        return LightGCNLayer()
 
-    def forward(self, adjacency: SparseMatrix) -> Tensor:
-        """[nodes, (L + 1) · d]."""
-        h: list[Tensor] = [self.h0]
-        for layer in range(self.layers):
-            h.append(self.update(layer, h[-1], adjacency @ h[-1]).float())
-        return torch.cat(h, dim=1)
+    def combine(self, h: list[Tensor]) -> Tensor:
+        return sum(h[1:], h[0]) / len(h)
 
 
-class LRGCCF(ConcatenatingGNN):
-    """h(l) = Â h(l-1) W(l), where Â has self-loops."""
-
+class LRGCCF(GNN):
     self_loops = True
 
-    def update(self, layer: int, h: Tensor, message: Tensor) -> Tensor:
-        updated: Tensor = self.w1[layer](message)
-        return updated
+    def make_layer(self, dimension: int) -> NormalisedSum:
+        return LRGCCFLayer(dimension)
 
 
-class NGCF(ConcatenatingGNN):
-    """h(l) = LeakyReLU((Â + I) h W1(l) + (Â h ⊙ h) W2(l)), where h is h(l-1)."""
-
+class NGCF(GNN):
     # Each layer squares large entries.
-    size = 0.1
+    step_size = 0.1
     largest_start = 0.5
 
-    def __init__(self, nodes: int, dimension: int, layers: int) -> None:
-        super().__init__(nodes, dimension, layers)
-        self.w2 = _square_maps(dimension, layers)
-
-    def update(self, layer: int, h: Tensor, message: Tensor) -> Tensor:
-        return leaky_relu(self.w1[layer](message + h) + self.w2[layer](message * h), 0.2)
+    def make_layer(self, dimension: int) -> NormalisedSum:
+        return NGCFLayer(dimension)
 
 
 BACKBONES: dict[Backbone, type[GNN]] = {"lightgcn": LightGCN, "lrgccf": LRGCCF, "ngcf": NGCF}
-
-
-def _square_maps(dimension: int, layers: int) -> nn.ModuleList:
-    return nn.ModuleList(linear(dimension, dimension, bias=False) for _ in range(layers))

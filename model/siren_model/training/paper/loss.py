@@ -1,6 +1,8 @@
-"""The sign-aware BPR loss, L = L_0 + λ_reg · L2."""
+"""The sign-aware BPR loss, L = L_0 + λ_reg · L2.
 
-import warnings
+`benchmarks/kernels.py` times `preference` and `repeat_rows` against plain indexing.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from siren_model.arrays import Ints
 from siren_model.settings import PaperSettings
 from siren_model.training.graph import SparseMatrix
 from siren_model.training.paper.sampling import Batch
+from siren_model.training.paper.signed_graph import csr_tensor
 
 
 def sign_aware_bpr(z_users: Tensor, z_items: Tensor, batch: Batch, paper: PaperSettings) -> Tensor:
@@ -25,7 +28,7 @@ def sign_aware_bpr(z_users: Tensor, z_items: Tensor, batch: Batch, paper: PaperS
     negatives = batch.negatives.ravel()
     r_ui = preference(z_users, z_items, batch.users, batch.items)
     r_uj = preference(z_users, z_items, batch.row_users.repeat(draws), negatives)
-    r_uj = _repeat_rows(r_uj.view(rows, draws), batch.rows)
+    r_uj = repeat_rows(r_uj.view(rows, draws), batch.rows)
     s = torch.from_numpy(np.where(batch.liked, 1, paper.c)).to(r_ui)
     l0: Tensor = -weight * logsigmoid((s * r_ui)[:, None] - r_uj).sum()
 
@@ -56,10 +59,8 @@ class _PairProducts(torch.autograd.Function):
         # A negative can be drawn twice, and torch's CSR holds each pair once.
         keys = users.astype(np.int64) * len(z_items) + items
         _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        offsets = torch.from_numpy(_offsets(users[firsts], len(z_users)))
-        columns = torch.from_numpy(items[firsts])
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-            pairs = torch.sparse_csr_tensor(offsets, columns, torch.zeros(len(firsts)), shape)
+        zeros, offsets = np.zeros(len(firsts), np.float32), _offsets(users[firsts], len(z_users))
+        pairs = csr_tensor(csr_array((zeros, items[firsts], offsets), shape))
         scores: Tensor = torch.sparse.sampled_addmm(pairs, z_users, z_items.T).values()
         return scores.index_select(0, torch.from_numpy(inverse))
 
@@ -74,7 +75,7 @@ def _offsets(ascending_rows: Ints, rows: int) -> Ints:
     return np.bincount(ascending_rows + 1, minlength=rows + 1).cumsum(dtype=np.int32)
 
 
-def _repeat_rows(matrix: Tensor, rows: Ints) -> Tensor:
+def repeat_rows(matrix: Tensor, rows: Ints) -> Tensor:
     """matrix[rows] as a sparse product, whose gradient is much cheaper than that of indexing."""
     ones, offsets = np.ones(len(rows), np.float32), np.arange(len(rows) + 1, dtype=rows.dtype)
     return SparseMatrix(csr_array((ones, rows, offsets), (len(rows), len(matrix)))) @ matrix

@@ -2,14 +2,16 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from siren_model.data.interactions import Interactions
+from siren_model.data.edges import Edges
 from siren_model.settings import Settings
-from siren_model.training.graph import SparseMatrix, partition
+from siren_model.training.graph import SparseMatrix
 from siren_model.training.layers import MLP, Attention, xavier
 from siren_model.training.paper.backbones import BACKBONES
+from siren_model.training.paper.signed_graph import Graph, csr_tensor, partition
 
 SPECTRAL_SCALE = 0.4
 SUBSPACE_ITERATIONS = 30
@@ -17,6 +19,9 @@ SUBSPACE_ITERATIONS = 30
 
 class SiReN(nn.Module):
     """It has no edges until `use_graph_of` is called."""
+
+    likes: Tensor  # Â of G^p
+    dislikes: Tensor  # Â of G^n, for a GNN as the negative branch
 
     def __init__(self, users: int, items: int, settings: Settings) -> None:
         super().__init__()
@@ -36,23 +41,28 @@ class SiReN(nn.Module):
         if settings.attention and self.negative_branch != "none":
             self.attention = Attention(self.gnn.width, paper.dropout, hidden=paper.dimension)
 
-    def use_graph_of(self, ratings: Interactions) -> None:
-        """Pass messages along these ratings from now on."""
-        positive, negative = partition(ratings)
-        self.likes = positive.normalised_adjacency(self_loops=self.gnn.self_loops)
+    def use_graph_of(self, edges: Edges) -> None:
+        """Pass messages along these edges from now on."""
+        positive, negative = partition(edges)
+        self._keep_adjacency("likes", positive)
         if self.negative_branch == "gnn":
-            self.dislikes = negative.normalised_adjacency(self_loops=self.gnn.self_loops)
+            self._keep_adjacency("dislikes", negative)
 
-    def start_from_spectrum(self) -> None:
+    def _keep_adjacency(self, name: str, graph: Graph) -> None:
+        adjacency = csr_tensor(graph.normalised_adjacency(self_loops=self.gnn.self_loops))
+        self.register_buffer(name, adjacency.to(self.gnn.h0.device), persistent=False)
+
+    def start_from_spectrum(self, edges: Edges) -> None:
         """Set h(0) to the leading singular vectors of Â's user-by-item block.
 
         Propagation keeps just these directions, so training would otherwise have to find them.
         """
-        nodes, dimension = self.gnn.h0.shape
-        block = SparseMatrix(self.likes.csr[: self.users, self.users :])
-        left, right = _singular_vectors(block, min(dimension, *block.csr.shape))
+        adjacency = partition(edges)[0].normalised_adjacency(self_loops=self.gnn.self_loops)
+        block = SparseMatrix(adjacency[: self.users, self.users :])
+        left, right = _singular_vectors(block, min(self.gnn.h0.shape[1], *block.csr.shape))
+        nodes = self.users + np.count_nonzero(np.bincount(edges.items))
         # Unit vectors thin out as the graph grows, and the loss needs entries of a steady size.
-        start = torch.cat([left, right]) * SPECTRAL_SCALE * self.gnn.size * math.sqrt(nodes)
+        start = torch.cat([left, right]) * SPECTRAL_SCALE * self.gnn.step_size * math.sqrt(nodes)
         largest = self.gnn.largest_start
         self.gnn.h0.data[:, : start.shape[1]] = start.clamp(-largest, largest)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from siren_model.arrays import Floats
-from siren_model.data.interactions import Interactions
+from siren_model.data.edges import Edges
 from siren_model.settings import Settings
 from siren_model.training import ranks
 from siren_model.training.loop import Epoch, constant, hold_then_decay, mixed_precision, optimise
@@ -25,34 +25,35 @@ PUBLISHED_BATCH = 1024
 FAST_STEPS_PER_EPOCH = 12
 FAST_SMALLEST_BATCH = 256
 FAST_TABLE_RATE = 0.2
-FAST_FULL_RATE_FROM = 600_000  # ratings. Smaller steps are noisier, and take a lower rate
+FAST_FULL_RATE_FROM = 600_000  # edges. Smaller steps are noisier, and take a lower rate
 FAST_BETAS = (0.7, 0.999)  # a large batch has little noise for momentum to average away
 FAST_SHARED_NEGATIVES = 20
 
 
 class Trainer:
-    def __init__(self, model: SiReN, ratings: Interactions, settings: Settings) -> None:
+    def __init__(self, model: SiReN, edges: Edges, settings: Settings) -> None:
         self.model, self.paper = model, settings.paper
         self.fast = self.paper.optimiser == "fast"
         self.random = np.random.default_rng(settings.seed)
-        self.steps = math.ceil(len(ratings) / PUBLISHED_BATCH)
+        self.steps = math.ceil(len(edges) / PUBLISHED_BATCH)
         self.table_rate = PUBLISHED_RATE
-        self.learn_from(ratings)
+        self.learn_from(edges)
         if self.fast:
-            share = min(len(ratings) / FAST_FULL_RATE_FROM, 1)
-            rate = FAST_TABLE_RATE * model.gnn.size * math.sqrt(share)
+            share = min(len(edges) / FAST_FULL_RATE_FROM, 1)
+            rate = FAST_TABLE_RATE * model.gnn.step_size * math.sqrt(share)
             self.table_rate = max(rate, PUBLISHED_RATE)
-            self.steps = min(FAST_STEPS_PER_EPOCH, math.ceil(len(ratings) / FAST_SMALLEST_BATCH))
-            model.start_from_spectrum()
+            self.steps = min(FAST_STEPS_PER_EPOCH, math.ceil(len(edges) / FAST_SMALLEST_BATCH))
+            model.start_from_spectrum(edges)
         model.to(ranks.device())
 
-    def learn_from(self, ratings: Interactions) -> None:
-        """Use these ratings from the next epoch on. They keep the ids of the first ones."""
+    def learn_from(self, edges: Edges) -> None:
+        """Use these edges from the next epoch on. They keep the ids of the first ones."""
         draws = self.paper.negatives
         if self.fast:
             draws = min(draws, FAST_SHARED_NEGATIVES)
-        self.training_set = TrainingSet(ratings, draws=draws, shared=self.fast)
-        self.model.use_graph_of(ratings)
+        self.training_set = TrainingSet(edges, draws=draws, shared=self.fast)
+        self.model.use_graph_of(edges)
+        self.edges = edges
 
     def epochs(self, *, progress: bool) -> Iterator[Epoch]:
         return optimise(
@@ -69,7 +70,11 @@ class Trainer:
         with torch.no_grad():
             z = self.model.eval()().detach().cpu().numpy().copy()
         self.model.train()
-        return z[: self.model.users], z[self.model.users :]
+        users, items = z[: self.model.users], z[self.model.users :]
+        # A node with no edge has learnt nothing, and still has its random start.
+        users[np.diff(self.edges.offsets) == 0] = users.mean(axis=0)
+        items[np.bincount(self.edges.items, minlength=len(items)) == 0] = 0
+        return users, items
 
     def _adam(self) -> torch.optim.Adam:
         tables = set(self.model.tables)

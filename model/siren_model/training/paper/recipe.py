@@ -5,6 +5,7 @@ from siren_model.data.interactions import Interactions
 from siren_model.settings import Settings
 from siren_model.training.paper.model import SiReN
 from siren_model.training.paper.optimiser import Trainer
+from siren_model.training.paper.signed_graph import signed_edges
 from siren_model.training.validation import hold_out
 
 HELD_OUT_FOR = 0.5  # of the epochs; the rest learn from every rating
@@ -16,7 +17,7 @@ def train_paper(ratings: Interactions, settings: Settings, *, progress: bool) ->
     last_held = int(HELD_OUT_FOR * settings.paper.epochs)
     exam = held.exam if last_held else None
     model = SiReN(len(ratings.user_ids), len(ratings.item_ids), settings)
-    trainer = Trainer(model, held.known if exam else ratings, settings)
+    trainer = Trainer(model, signed_edges(held.known if exam else ratings), settings)
     curve: list[tuple[float, float, float]] = []
     validation = None
     for epoch in trainer.epochs(progress=progress):
@@ -27,7 +28,7 @@ def train_paper(ratings: Interactions, settings: Settings, *, progress: bool) ->
             curve.append((epoch.number, epoch.seconds, float(ndcg.mean())))
             if not epochs_left:
                 validation = exam.report(ndcg, held.trend, curve)
-                trainer.learn_from(ratings)
+                trainer.learn_from(signed_edges(ratings))
     users, items = trainer.vectors()
     return Fitted(
         user_vectors=users,

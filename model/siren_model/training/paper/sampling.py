@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from siren_model.arrays import Ints, Mask
-from siren_model.data.interactions import Interactions
+from siren_model.data.edges import Edges
 from siren_model.training import ranks
 
 
@@ -29,16 +29,16 @@ class NegativeSampler:
     who rated nearly everything costs no more than any other.
     """
 
-    def __init__(self, ratings: Interactions, power: float = 0.75) -> None:
-        degrees = np.bincount(ratings.items, minlength=len(ratings.item_ids))
+    def __init__(self, edges: Edges, power: float = 0.75) -> None:
+        degrees = np.bincount(edges.items, minlength=edges.shape[1])
         lengths = np.rint(1024 * degrees**power).astype(np.int64)  # whole, so that sums are exact
         self.item_ends = lengths.cumsum()
-        self.cut_before = np.concatenate([[0], lengths[ratings.items].cumsum()])
+        self.cut_before = np.concatenate([[0], lengths[edges.items].cumsum()])
         # The users' shortened lines lie end to end too, so that one search serves them all.
-        self.user_starts = np.arange(len(ratings.offsets)) * self.item_ends[-1]
-        self.cut_points = self.user_starts[ratings.users] + self.item_ends[ratings.items]
+        self.user_starts = np.arange(len(edges.offsets)) * self.item_ends[-1]
+        self.cut_points = self.user_starts[edges.users] + self.item_ends[edges.items]
         self.cut_points -= self.cut_before[1:]
-        self.line_starts = self.user_starts - self.cut_before[ratings.offsets]
+        self.line_starts = self.user_starts - self.cut_before[edges.offsets]
         self.unrated_length = np.diff(self.line_starts)
 
     def draw(self, users: Ints, draws: int, random: np.random.Generator) -> Ints:
@@ -52,25 +52,25 @@ class NegativeSampler:
 
 
 class TrainingSet:
-    def __init__(self, ratings: Interactions, *, draws: int, shared: bool) -> None:
+    def __init__(self, edges: Edges, *, draws: int, shared: bool) -> None:
         """With `shared`, all of a user's ratings in a batch meet the same `draws` negatives."""
-        self.sampler = NegativeSampler(ratings)
+        self.sampler = NegativeSampler(edges)
         # Someone who rated everything is in no triplet, and learns through the graph alone.
-        usable = self.sampler.unrated_length[ratings.users] > 0
-        self.ratings = ratings.select(usable & (ratings.users % ranks.count() == ranks.rank()))
+        usable = self.sampler.unrated_length[edges.users] > 0
+        self.edges = edges.select(usable & (edges.users % ranks.count() == ranks.rank()))
         self.draws, self.shared = draws, shared
 
     def epoch(self, steps: int, random: np.random.Generator) -> Iterator[Batch]:
         """Every rating once, dealt at random into `steps` batches."""
-        step_of = random.integers(steps, size=len(self.ratings), dtype=np.min_scalar_type(steps))
+        step_of = random.integers(steps, size=len(self.edges), dtype=np.min_scalar_type(steps))
         order = np.argsort(step_of, kind="stable")  # keeps each batch sorted by user
         for chosen in np.split(order, np.bincount(step_of, minlength=steps).cumsum()[:-1]):
-            users = self.ratings.users[chosen]
+            users = self.edges.users[chosen]
             opens_row = np.diff(users, prepend=-1) > 0 if self.shared else users >= 0
             yield Batch(
                 users=users,
-                items=self.ratings.items[chosen],
-                liked=self.ratings.liked[chosen],
+                items=self.edges.items[chosen],
+                liked=self.edges.liked[chosen],
                 rows=opens_row.cumsum(dtype=np.int32) - 1,
                 row_users=users[opens_row],
                 negatives=self.sampler.draw(users[opens_row], self.draws, random),
