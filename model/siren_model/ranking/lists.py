@@ -1,7 +1,8 @@
 """Lists of items. Every source of items goes through the one mask that `eligible` makes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple, Self
+from itertools import batched
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +11,13 @@ from siren_model.bundle.model import Model
 from siren_model.data.history import NO_HISTORY
 from siren_model.data.ids import Ids
 from siren_model.data.interactions import Interactions
+from siren_model.data.popularity import Popularity
 from siren_model.data.trend import Trend
+from siren_model.ranking.catalogue import Catalogue
+from siren_model.ranking.options import ListOptions
+from siren_model.ranking.rank import rank as rank_lists
+from siren_model.ranking.request import RankedList, Request
+from siren_model.ranking.scorer import Scorer
 from siren_model.search.index import Index
 
 DIVERSITY_POOL = 4  # candidates for each place in a diversified list
@@ -30,13 +37,6 @@ class Ranked(NamedTuple):
 
 
 NOTHING = Ranked(np.empty(0, np.int64), np.empty(0))
-Source = Literal["personal", "trending"]
-
-
-class Listing(NamedTuple):
-    item_ids: list[str]
-    scores: list[float]
-    source: Source
 
 
 def eligible(on_offer: Mask, *blocked: Ints) -> Mask:
@@ -101,23 +101,20 @@ def recommend_users(
     user_ids: Sequence[str],
     k: int,
     trend: Trend | None = None,
-) -> Iterator[Listing]:
-    """What the API would answer, given the ratings that the model was trained on."""
-    item_ids = Ids.of(ratings.item_ids)
-    on_offer = np.ones(len(item_ids), bool)
-    scores = (trend or (model.trend if model else Trend())).of(ratings)
-    trending = Ranked.by_score(np.arange(len(item_ids)), scores)
-    rows = Ids.of(ratings.user_ids).rows(user_ids)
-    for start in range(0, len(rows), USERS_PER_BATCH):
-        batch = slice(start, start + USERS_PER_BATCH)
-        histories = [ratings.history(row) if row >= 0 else NO_HISTORY for row in rows[batch]]
-        queries = model.queries(user_ids[batch], histories) if model else [None] * len(histories)
-        scans = model.indexes["items"].scans(queries) if model else queries
-        for history, query, scan in zip(histories, queries, scans, strict=True):
-            allowed = eligible(on_offer, history.items)
-            found = None
-            if model and query is not None:
-                found = search(model.indexes["items"], query, k, allowed, scan)
-            positions, scores = fill(found, k, allowed, trending)
-            source: Source = "personal" if found else "trending"
-            yield Listing(item_ids.names(positions), scores.tolist(), source)
+    **options: Any,
+) -> Iterator[RankedList]:
+    """What the API would answer, given the ratings and events that the model was trained on.
+
+    `options` are further `ListOptions`, such as `without_event=["any"]`.
+    """
+    scorer = Scorer(model, trend or (None if model else Trend()))
+    scorer.positions.add(ratings.item_ids)
+    scorer.set_popularity(Popularity.of(ratings.edges))
+    catalogue, asked = Catalogue(scorer.positions), ListOptions(**options).replace(k=k)
+    rows = Ids.of(ratings.user_ids).rows(user_ids).tolist()
+    for users in batched(zip(user_ids, rows, strict=True), USERS_PER_BATCH, strict=False):
+        requests = [
+            Request(asked, ratings.history(row) if row >= 0 else NO_HISTORY, user_id)
+            for user_id, row in users
+        ]
+        yield from rank_lists(scorer, catalogue, requests)

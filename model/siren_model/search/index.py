@@ -71,17 +71,21 @@ class Index:
 
         Every way of finding candidates ends in the same exact scoring, so all agree.
         """
-        query, spare = self.prepared(query[None]), k + SPARE
-        if scan is not None and spare < len(scan):
+        if scan is not None and (spare := k + SPARE) < len(scan):
             scan = np.where(allowed, scan, -np.inf)
-            candidates = (scan >= np.partition(scan, -spare)[-spare]).nonzero()[0]
-            return self._best_of(query, candidates[allowed[candidates]], k)
+            rows = (scan >= np.partition(scan, -spare)[-spare]).nonzero()[0]
+            return self._best_of(self.prepared(query[None]), rows[allowed[rows]], k)
+        return self._best_of(self.prepared(query[None]), self.candidates(query, k, allowed), k)
+
+    def candidates(self, query: Floats, k: int, allowed: Mask) -> Ints:
+        """Ascending allowed rows, among which exact scoring will find the best `k`."""
+        query = self.prepared(query[None])
         if not self.probes:
-            return self._best_of(query, self._ask_faiss(query, spare, allowed), k)
+            return self._ask_faiss(query, k + SPARE, allowed)
         count = int(np.count_nonzero(allowed))
         share = count / len(allowed)
         if share < NARROW_SHARE or count <= k:
-            return self._best_of(query, np.flatnonzero(allowed), k)
+            return np.flatnonzero(allowed)
         # A filter, or a longer list, reaches further from the query than the calibration did.
         probes = math.ceil(self.probes * math.sqrt(max(k / RECALL_DEPTH, 1)) / share - 0.1)
         wanted = 2 * k + 10
@@ -90,12 +94,12 @@ class Index:
             rows = self._prober.search(query, depth, probes)
             rows = rows[(rows >= 0) & allowed[rows]][:wanted]
             if len(rows) == wanted:
-                return self._best_of(query, np.sort(rows), k)
+                return np.sort(rows)
         for effort in (probes, len(allowed)):  # the second is every list
-            candidates = self._ask_faiss(query, wanted, allowed, effort)
-            if len(candidates) >= k:
+            rows = self._ask_faiss(query, wanted, allowed, effort)
+            if len(rows) >= k:
                 break
-        return self._best_of(query, candidates, k)
+        return rows
 
     def score(self, query: Floats, rows: Ints) -> Floats:
         return self._scores(self.prepared(query[None]), rows)

@@ -1,0 +1,236 @@
+"""Where a list's items come from. Each source gives the best of the items that a mask allows."""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from siren_model.arrays import Floats, Ints, Mask
+from siren_model.ranking.scorer import NO_POSITIONS, Query, Scorer
+from siren_model.ranking.steps import Steps
+from siren_model.search.index import SPARE
+
+MOVERS = 256  # items with the highest live bias, which are scored beside a large index's search
+TRENDING_HEAD = 4_096  # items kept in order; a list that needs more looks through them all
+NEW_ITEM_TRUST = 0.5  # on the similarity of an item that is known only by its text
+ROWS_PER_STEP = 4_096  # scored at once, which bounds memory
+QUERIES_PER_SCAN = 32
+
+
+class Ranked(NamedTuple):
+    """Item positions, best first."""
+
+    positions: Ints
+    scores: Floats
+
+    @classmethod
+    def best(cls, positions: Ints, scores: Floats, count: int | None = None) -> Self:
+        order = (-scores).argsort(kind="stable")[:count]
+        return cls(positions[order], scores[order])
+
+    def select(self, which: Mask | Ints | slice) -> Ranked:
+        return Ranked(self.positions[which], self.scores[which])
+
+    def then(self, other: Ranked) -> Ranked:
+        return Ranked(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+NOTHING = Ranked(np.empty(0, np.int64), np.empty(0))
+
+
+class Source(Protocol):
+    def best(self, allowed: Mask, count: int) -> Steps[Ranked]:
+        """Fewer than `count` only if it can score no more of the allowed items."""
+
+    def boosted(self, scores: Floats, log_factors: Floats | float) -> Floats:
+        """It rises with both arguments."""
+
+
+class Personal:
+    """By the model's whole score."""
+
+    def __init__(self, scorer: Scorer, query: Query, scan: Floats | None) -> None:
+        self._scorer, self.query, self._scan = scorer, query, scan
+
+    @classmethod
+    def many(cls, scorer: Scorer, queries: Sequence[Query]) -> Iterator[Self]:
+        """Where the index is exact, the queries share one pass over the vectors."""
+        for start in range(0, len(queries), QUERIES_PER_SCAN):
+            some = queries[start : start + QUERIES_PER_SCAN]
+            for query, scan in zip(some, _scans(scorer, some), strict=True):
+                yield cls(scorer, query, scan)
+
+    def best(self, allowed: Mask, count: int) -> Steps[Ranked]:
+        scorer, query = self._scorer, self.query
+        if self._scan is None:
+            candidates = self._search(allowed, count)
+        else:
+            candidates = _highest(self._scan, allowed, count + SPARE)
+        # Every way of finding candidates ends in the same exact scoring, so all agree.
+        scores = yield from in_steps(lambda some: scorer.scores(query, some), candidates)
+        return Ranked.best(candidates, scores, count)
+
+    def boosted(self, scores: Floats, log_factors: Floats | float) -> Floats:
+        return scores + log_factors
+
+    def _search(self, allowed: Mask, count: int) -> Ints:
+        """The index knows only the vectors, so what it would misjudge is added to its finds."""
+        scorer, query = self._scorer, self.query
+        assert scorer.model
+        index = scorer.model.indexes["items"]
+        indexed = allowed[: len(index.vectors)]
+        own = allowed_of(query.own_items, allowed)
+        own = own[scorer.has_vector(own)]
+        if len(own):
+            indexed = indexed.copy()
+            indexed[own[own < len(indexed)]] = False
+        found = [index.candidates(query.vector, count, indexed), own]
+        if (bias := scorer.live_bias) is not None:
+            movers = _derived(scorer, "movers", bias, lambda: _top(bias[: len(indexed)], MOVERS))
+            found.append(movers[indexed[movers]])
+        described, vectors = _described(scorer)
+        if len(described):
+            rough = vectors @ query.vector + _at(scorer.live_bias, described)
+            is_allowed = _at(allowed, described).astype(bool) & ~np.isin(described, own)
+            found.append(described[_highest(rough, is_allowed, count + SPARE)])
+        return np.unique(np.concatenate(found))
+
+
+class Similar:
+    """By the cosine with one item, lessened for items that few have rated."""
+
+    def __init__(self, scorer: Scorer, position: int) -> None:
+        assert scorer.model
+        self._scorer, self._index = scorer, scorer.model.indexes["similar_items"]
+        self._vector = scorer.vectors(np.array([position]))[0]
+
+    def best(self, allowed: Mask, count: int) -> Steps[Ranked]:
+        index = self._index
+        found = Ranked(*index.search(self._vector, count, allowed[: len(index.vectors)]))
+        yield
+        described, vectors = _described(self._scorer)
+        if not len(described):
+            return found
+        directions = _derived(self._scorer, "directions", vectors, lambda: index.prepared(vectors))
+        scores = NEW_ITEM_TRUST * np.vecdot(directions, index.prepared(self._vector[None]))
+        rows = _highest(scores, _at(allowed, described).astype(bool), count)
+        return Ranked.best(*found.then(Ranked(described[rows], scores[rows])), count)
+
+    def boosted(self, scores: Floats, log_factors: Floats | float) -> Floats:
+        boosted: Floats = scores * np.exp(np.sign(scores) * log_factors)
+        return boosted
+
+
+class Trending:
+    """By recent likes. It scores every item, so it can complete any list."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._scores = scorer, scorer.trending
+
+    def best(self, allowed: Mask, count: int) -> Steps[Ranked]:
+        head = _derived(self._scorer, "trending", self._scores, self._head)
+        positions = allowed_of(head, allowed)[:count]
+        if len(positions) < count:
+            positions = self._in_order(np.flatnonzero(allowed), count)
+        yield
+        return Ranked(positions, _at(self._scores, positions))
+
+    def boosted(self, scores: Floats, log_factors: Floats | float) -> Floats:
+        # The tiny term lets boosts order the items that no one has liked.
+        boosted: Floats = (scores.astype(np.float64) + 1e-30) * np.exp(log_factors)
+        return boosted
+
+    def _head(self) -> Ints:
+        return self._in_order(np.flatnonzero(self._scores > 0), TRENDING_HEAD)
+
+    def _in_order(self, positions: Ints, count: int) -> Ints:
+        """Each worker numbers the newer items in its own order, so their ties go by id."""
+        known, scores = self._scorer.positions, _at(self._scores, positions)
+        rows = _highest(scores, np.ones(len(scores), bool), count)
+        positions, scores = positions[rows], scores[rows]
+        split = positions.searchsorted(len(known.modelled))
+        newer = zip(-scores[split:], known.names(positions[split:]), positions[split:], strict=True)
+        by_id = np.array([entry[2] for entry in heapq.nsmallest(count, newer)], np.int64)
+        positions = np.concatenate([positions[:split], by_id])
+        return Ranked.best(positions, _at(self._scores, positions), count).positions
+
+
+def allowed_of(positions: Ints, allowed: Mask) -> Ints:
+    """A position that was given out after the mask was made is not allowed."""
+    positions = positions[positions < len(allowed)]
+    return positions[allowed[positions]]
+
+
+def shunned_positions(scorer: Scorer) -> Ints:
+    shunned = getattr(scorer, "shunned", NO_POSITIONS)
+    return _derived(scorer, "shunned", shunned, lambda: np.flatnonzero(shunned))
+
+
+def in_steps(score: Callable[[Ints], Floats], positions: Ints) -> Steps[Floats]:
+    parts = []
+    for start in range(0, len(positions), ROWS_PER_STEP):
+        parts.append(score(positions[start : start + ROWS_PER_STEP]))
+        yield
+    return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0)])
+
+
+def _scans(scorer: Scorer, queries: Sequence[Query]) -> Sequence[Floats | None]:
+    """Each query's score of every position but for rounding; -inf for items without a vector."""
+    assert scorer.model
+    index = scorer.model.indexes["items"]
+    if index.probes:
+        return [None] * len(queries)
+    vectors = np.array([query.vector for query in queries])
+    scans = vectors @ index.vectors.T
+    described, described_vectors = _described(scorer)
+    if len(described):
+        added = int(described[-1]) + 1 - scans.shape[1]
+        scans = np.hstack([scans, np.full((len(scans), added), -np.inf, scans.dtype)])
+        scans[:, described] = vectors @ described_vectors.T
+    if (bias := scorer.live_bias) is not None:
+        scans[:, : len(bias)] += bias[: scans.shape[1]]
+    for scan, query in zip(scans, queries, strict=True):
+        if count := query.own_items.searchsorted(len(scan)):
+            scan[query.own_items[:count]] += query.own_scores[:count]
+    return list(scans)
+
+
+def _highest(scores: Floats, allowed: Mask, count: int) -> Ints:
+    """Ascending: the allowed rows with the `count` highest finite scores, and any that tie."""
+    size = min(len(scores), len(allowed))
+    scores = np.where(allowed[:size], scores[:size], -np.inf)
+    least = np.partition(scores, -count)[-count] if count < size else -np.inf
+    rows: Ints = (scores >= least if least > -np.inf else scores > least).nonzero()[0]
+    return rows
+
+
+def _top(scores: Floats, count: int) -> Ints:
+    return scores.argpartition(-min(count, len(scores)))[-count:]
+
+
+def _at(values: Floats | Mask | None, positions: Ints) -> Floats:
+    """The items beyond the end of `values` have 0."""
+    if values is None or not len(values):
+        return np.zeros(len(positions), np.float32)
+    found: Floats = np.where(positions < len(values), values.take(positions, mode="clip"), 0)
+    return found
+
+
+def _described(scorer: Scorer) -> tuple[Ints, Floats]:
+    described = scorer.described
+    return described, _derived(scorer, "described", described, lambda: scorer.vectors(described))
+
+
+_DERIVED: WeakKeyDictionary[Scorer, dict[str, tuple[object, Any]]] = WeakKeyDictionary()
+
+
+def _derived[T](scorer: Scorer, name: str, origin: object, compute: Callable[[], T]) -> T:
+    """Computed once for each `origin`: a scorer replaces its arrays, and never changes them."""
+    known = _DERIVED.setdefault(scorer, {})
+    entry = known.get(name)
+    if entry is None or entry[0] is not origin:
+        entry = known[name] = (origin, compute())
+    value: T = entry[1]
+    return value
