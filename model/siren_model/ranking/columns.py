@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from siren_model.arrays import Ints, Mask
+from siren_model.arrays import Floats, Ints, Mask
 from siren_model.data.edges import spans
 from siren_model.ranking.attributes import AttributeType, Scalar, Value, seconds_of
 from siren_model.ranking.conditions import Operator
@@ -55,7 +55,8 @@ class NumberColumn:
 
     def __init__(self, type_: AttributeType, size: int) -> None:
         self._type = type_
-        self._values = np.full(size, np.nan, np.float32 if type_ == "boolean" else np.float64)
+        precision = np.float32 if type_ == "boolean" else np.float64
+        self._values: Floats = np.full(size, np.nan, precision)
 
     def resize(self, size: int) -> None:
         self._values = padded(self._values, size, np.nan)

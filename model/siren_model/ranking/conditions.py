@@ -15,8 +15,8 @@ type Operator = Literal["<", "<=", ">", ">=", "in", "not in", "has", "lacks"]
 
 class FilterError(InputError):
     def __init__(self, message: str, place: int | None = None) -> None:
-        """`place` counts characters from 0."""
         super().__init__(message if place is None else f"at character {place + 1}: {message}")
+        self.position = place  # characters before the fault
 
 
 @dataclass(frozen=True, slots=True)

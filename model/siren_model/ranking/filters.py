@@ -127,9 +127,9 @@ class _Parser:
                 links = zip(operators, pairwise([first, *others]), strict=True)
                 parts = tuple(self._compare(left, op, right) for op, (left, right) in links)
                 return And(parts) if len(parts) > 1 else parts[0]
-        if self._span(node) in self._names:
-            return self._comparison(node, "in", True)
-        self._fail(node, "expected a comparison, such as price < 20")
+        if self._span(node) not in self._names:
+            self._fail(node, "expected a comparison, such as price < 20")
+        return self._comparison(node, "in", True)
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Comparison:
         if operator := _OPERATORS.get(type(op)):

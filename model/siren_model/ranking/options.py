@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
@@ -37,9 +37,10 @@ NO_NUL = r"^[^\x00]*$"  # Postgres text cannot hold one
 class OptionError(InputError):
     """An option that this catalogue, or these kinds of event, cannot answer."""
 
-    def __init__(self, field: str, message: str) -> None:
+    def __init__(self, field: str, message: str, position: int | None = None) -> None:
         super().__init__(f"{field}: {message}")
         self.field, self.message = field, message
+        self.position = position  # in a filter, the characters before the fault
 
 
 def _digits(value: object) -> object:
@@ -161,10 +162,6 @@ class ListOptions(BaseModel):
         default_factory=list,
         max_length=MOST_INTERESTS,
         description="Categories that a newcomer chose. They count less as feedback builds up.",
-    )
-    source: Literal["personal", "trending"] = Field(
-        default="personal",
-        description="`trending` orders by recent likes, under the same rules and exclusions.",
     )
     placement: Name | None = Field(default=None, description="The name of saved options.")
     diversity: float = Field(

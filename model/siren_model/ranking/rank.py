@@ -74,7 +74,7 @@ def rank_in_steps(
         )
         if query and _is_personal(request):
             steps = maker.make("personal", next(personal), new_item_share)
-        elif item is not None and not _is_trending(request) and scorer.has_vector(np.array([item])):
+        elif item is not None and not request.trending and scorer.has_vector(np.array([item])):
             steps = maker.make("similar", Similar(scorer, item))
         else:
             steps = maker.make("trending", Trending(scorer))
@@ -95,10 +95,11 @@ def page_in_steps(
     again", choose first, and the others follow from the top down.
     """
     now = time.time() if now is None else now
-    taken = [NO_POSITIONS] * len(rows)
+    taken: list[Ints] = [NO_POSITIONS] * len(rows)
 
     def without_others(at: int) -> Request:
-        others = [*taken[:at], *taken[at + 1 :], rows[at].excluded]
+        own = rows[at].excluded
+        others = [*taken[:at], *taken[at + 1 :], NO_POSITIONS if own is None else own]
         return replace(rows[at], excluded=np.concatenate(others))
 
     for at, row in enumerate(rows):
@@ -122,11 +123,7 @@ def favourites(scorer: Scorer, history: History, count: int) -> Ints:
 
 
 def _is_personal(request: Request) -> bool:
-    return request.similar_to is None and not _is_trending(request)
-
-
-def _is_trending(request: Request) -> bool:
-    return request.trending or request.options.source == "trending"
+    return request.similar_to is None and not request.trending
 
 
 def _is_narrow(request: Request) -> bool:
@@ -147,7 +144,7 @@ def _eligible(catalogue: Catalogue, request: Request, now: float) -> Steps[Mask]
     if options.with_event:
         allowed = _only(_with_event(history, options.with_event), allowed)
     allowed[history.blocked] = False
-    if len(request.excluded):
+    if request.excluded is not None:
         allowed[request.excluded] = False
     if options.exclude:
         allowed[allowed_of(catalogue.positions.find(options.exclude), allowed)] = False

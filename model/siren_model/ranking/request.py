@@ -9,10 +9,9 @@ from siren_model.data.history import NO_HISTORY, History
 from siren_model.data.kinds import ANY, Kinds
 from siren_model.errors import InputError
 from siren_model.ranking.attributes import AttributeType
-from siren_model.ranking.conditions import check_known, check_types
+from siren_model.ranking.conditions import FilterError, check_known, check_types
 from siren_model.ranking.options import ListOptions, OptionError
 from siren_model.ranking.reasons import Reason
-from siren_model.ranking.scorer import NO_POSITIONS
 
 type SourceName = Literal["personal", "similar", "trending"]
 
@@ -26,7 +25,7 @@ class Request:
     trending: bool = False  # the trending list, whatever the history
     lean: bool = False  # reorder a similar or trending list towards the user's taste
     candidates: Ints | None = None  # if given, only these positions are ranked
-    excluded: Ints = NO_POSITIONS  # beside those of the options and the history
+    excluded: Ints | None = None  # beside those of the options and the history
 
 
 @dataclass(slots=True)
@@ -57,4 +56,5 @@ def check(options: ListOptions, types: Mapping[str, AttributeType], kinds: Kinds
                 if name != ANY:
                     kinds.code(name)
     except InputError as error:
-        raise OptionError(field, str(error)) from None
+        position = error.position if isinstance(error, FilterError) else None
+        raise OptionError(field, str(error), position) from None
