@@ -1,18 +1,44 @@
 """The catalogue's routes."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from itertools import batched
+from typing import Annotated, Any
 
+import orjson
 from fastapi import APIRouter, Body, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
 
 from siren_service import limits
-from siren_service.api.context import Context, Paging, PathId, Search, as_json
+from siren_service.api.batches import Many, many
+from siren_service.api.context import Context, Paging, PathId, Search, Services, as_json
 from siren_service.api.ratings import Stored
+from siren_service.attributes import (
+    DESCRIPTION_LENGTH,
+    MOST_ATTRIBUTES,
+    Value,
+    check_name,
+    check_value,
+)
 from siren_service.errors import FieldError, NotFound
 from siren_service.serving.options import NO_NUL, Id, Name
 from siren_service.store import catalogue
+from siren_service.store.search import search_items
+
+ITEMS_PER_STEP = 250
+PAGE_BYTES = 16 * 2**20  # a page of large items ends once it is past this
 
 router = APIRouter(tags=["catalogue"])
+
+
+def _value(value: object) -> Value | None:
+    return None if value is None else check_value(value)
+
+
+AttributeName = Annotated[str, AfterValidator(check_name)]
+AttributeValue = Annotated[
+    Any,
+    PlainValidator(_value, json_schema_input_type=bool | float | str | list[str | float] | None),
+]
 
 
 class Details(BaseModel):
@@ -21,11 +47,25 @@ class Details(BaseModel):
     title: Annotated[str, Field(max_length=limits.TITLE_LENGTH, pattern=NO_NUL)] | None = Field(
         default=None, examples=["The Quiet Orbit"]
     )
-    categories: list[Name] = Field(default=[], max_length=limits.CATEGORIES, examples=[["Drama"]])
-    available: bool = Field(default=True, strict=True, description="If not, it is in no list.")
+    categories: list[Name] = Field(
+        default_factory=list, max_length=limits.CATEGORIES, examples=[["Drama"]]
+    )
+    available: bool = Field(
+        default_factory=lambda: True,
+        strict=True,
+        description="If not, it is in no list. Left out, it stays as it is, or is true.",
+    )
+    description: Annotated[str, Field(max_length=DESCRIPTION_LENGTH, pattern=NO_NUL)] | None = None
+    attributes: dict[AttributeName, AttributeValue] = Field(
+        default_factory=dict,
+        max_length=MOST_ATTRIBUTES,
+        description="Numbers, text, booleans, ISO dates and lists. Null removes one.",
+        examples=[{"brand": "Acme", "price": 9.5, "regions": ["DE"]}],
+    )
 
-    def of(self, item_id: str) -> catalogue.Item:
-        return catalogue.Item(item_id, self.title or None, self.categories, self.available)
+    def edit_of(self, item_id: str) -> dict[str, Any]:
+        """Only the fields that were sent."""
+        return {name: getattr(self, name) for name in self.model_fields_set} | {"item_id": item_id}
 
 
 class Item(Details):
@@ -37,7 +77,7 @@ class NewDetails(Details):
 
 
 class ItemsQuery(Paging):
-    search: Search = Field(default="", description="Part of a title, or a whole id.")
+    search: Search = Field(default="", description="Words or part of a title, or a whole id.")
     id: list[Name] = Field(
         default=[], max_length=limits.BATCH, description="Just these items, in one page."
     )
@@ -54,23 +94,56 @@ class Deleted(BaseModel):
 
 @router.get("/items", response_model=ItemsPage)
 async def list_items(query: Annotated[ItemsQuery, Query()], services: Context) -> Response:
-    """In order of id."""
-    database = services.worker.database
+    """In order of id. A search gives the best match first."""
+    database, limit = services.worker.database, query.limit
     if query.id:
-        found = sorted(await database.read(catalogue.get_items, query.id))
-        return as_json({"items": [item._asdict() for item in found], "next": None})
-    run = database.scan if query.search else database.read
-    found = await run(catalogue.page_of_items, query.after, query.limit + 1, query.search)
-    return query.page("items", [item._asdict() for item in found], "item_id")
+        return await _page(services, sorted(set(query.id)))
+    if query.search:
+        found = await database.scan(search_items, query.search, query.after, limit + 1)
+        item_ids, cursors = [match.item_id for match in found], [match.cursor for match in found]
+    else:
+        item_ids = cursors = await database.read(catalogue.page_of_ids, query.after, limit + 1)
+    return await _page(services, item_ids[:limit], cursors)
+
+
+async def _page(
+    services: Services, item_ids: Sequence[str], cursors: Sequence[str] = ()
+) -> Response:
+    """`cursors` has one for each id, and one more if there are further pages."""
+    encoded: list[bytes] = []
+    done = size = 0
+    for step in batched(item_ids, ITEMS_PER_STEP, strict=False):
+        if size > PAGE_BYTES and cursors:
+            break
+        if size > PAGE_BYTES:
+            raise FieldError("id", f"these items take over {PAGE_BYTES >> 20} MiB: ask for fewer")
+        if done:
+            await services.worker.pacer.step()
+        found = await services.worker.database.read(catalogue.get_items, step)
+        encoded += [orjson.dumps(item._asdict()) for item in found]
+        done, size = done + len(step), sum(map(len, encoded))
+    following = orjson.dumps(cursors[done - 1] if len(cursors) > done else None)
+    return as_json(b'{"items":[%b],"next":%b}' % (b",".join(encoded), following))
 
 
 @router.put("/items")
-async def put_items(
-    items: Annotated[list[Item], Body(max_length=limits.BATCH)], services: Context
-) -> Stored:
+async def put_items(items: Annotated[Many[Item], Body()], services: Context) -> Stored:
     """Create or replace each of them, all or none."""
-    await services.worker.database.write(catalogue.put_items, [i.of(i.item_id) for i in items])
-    return Stored(stored=len(items))
+    return await _edit_many(items, services, replace=True)
+
+
+@router.patch("/items")
+async def patch_items(items: Annotated[Many[Item], Body()], services: Context) -> Stored:
+    """Change only what each entry names, all or none. The items must exist."""
+    return await _edit_many(items, services, replace=False)
+
+
+async def _edit_many(body: object, services: Services, *, replace: bool) -> Stored:
+    edits = [item.edit_of(item.item_id) for item in await many(body, Item, services)]
+    await services.worker.database.write(
+        catalogue.edit_items, edits, replace=replace, create=replace
+    )
+    return Stored(stored=len(edits))
 
 
 @router.delete("/items")
@@ -85,16 +158,29 @@ async def delete_items(
 @router.get("/items/{item_id:id}", response_model=Item)
 async def get_item(item_id: PathId, services: Context) -> Response:
     """An item that was only ever rated has no title."""
-    return as_json((await services.answers.require_item(item_id))._asdict())
+    item = await services.worker.database.read(catalogue.require_item, item_id)
+    return as_json(item._asdict())
 
 
 @router.put("/items/{item_id:id}", response_model=Item)
 async def put_item(item_id: PathId, details: NewDetails, services: Context) -> Response:
-    """Create the item, or replace all its details."""
+    """Create the item, or replace its details. Left out, `available` stays as it is."""
+    return await _edit_one(item_id, details, services, replace=True)
+
+
+@router.patch("/items/{item_id:id}", response_model=Item)
+async def patch_item(item_id: PathId, details: NewDetails, services: Context) -> Response:
+    """Change only the fields and attributes that are named. The item must exist."""
+    return await _edit_one(item_id, details, services, replace=False)
+
+
+async def _edit_one(
+    item_id: str, details: NewDetails, services: Services, *, replace: bool
+) -> Response:
     if details.item_id not in (None, item_id):
         raise FieldError("item_id", "it differs from the id in the path")
-    item = details.of(item_id)
-    await services.worker.database.write(catalogue.put_items, [item])
+    edit = details.edit_of(item_id)
+    item = await services.worker.database.write(catalogue.edit_item, edit, replace=replace)
     return as_json(item._asdict())
 
 
