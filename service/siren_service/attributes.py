@@ -3,13 +3,18 @@
 import re
 
 from siren_model.errors import InputError
-from siren_model.ranking.attributes import AttributeType, Value, type_of
+from siren_model.ranking.attributes import (
+    NAME_LENGTH,
+    AttributeType,
+    Value,
+    is_attribute_name,
+    type_of,
+)
 
-__all__ = ["AttributeType", "Value", "check_name", "check_value", "fits", "type_of"]
+__all__ = ["NAME_LENGTH", "AttributeType", "Value", "check_name", "check_value", "fits", "type_of"]
 
 DESCRIPTION_LENGTH = 10_000  # characters
 MOST_ATTRIBUTES = 100  # names in the whole catalogue
-NAME_LENGTH = 64
 TEXT_LENGTH = 1_000  # characters in a text, or in one value of a list
 LIST_LENGTH = 500
 ITEM_BYTES = 16_384  # one item's attributes, as JSON
@@ -19,14 +24,13 @@ RESERVED = ("item_id", "title", "description", "categories", "available")
 
 
 def check_name(name: str) -> str:
-    """A filter can spell any of these names, in backticks if need be."""
-    if not (name.isprintable() and re.fullmatch(rf"\w[^`]{{0,{NAME_LENGTH - 1}}}", name)):
-        raise InputError(
-            f"an attribute's name starts with a letter or digit, has no backtick, and is up to "
-            f"{NAME_LENGTH} characters long: {name[:NAME_LENGTH]!r}"
-        )
     if name in RESERVED:
         raise InputError(f"{name!r} is a field of the item itself, and cannot name an attribute")
+    if not (is_attribute_name(name) and re.match(r"\w", name)):
+        raise InputError(
+            f"an attribute's name is up to {NAME_LENGTH} characters, starts with a letter or a "
+            f"digit, and has no backtick or trailing space: {name[:NAME_LENGTH]!r}"
+        )
     return name
 
 

@@ -13,7 +13,6 @@ from siren_service.store.item_changes import Change, Changes
 from siren_service.store.item_changes import Item as Item
 from siren_service.store.revisions import (
     TEXT,
-    Field,
     Head,
     advance,
     lock_head,
@@ -30,7 +29,9 @@ _DETAILS = ("title", "categories", "available", "description", "attributes")
 _SELECT_ITEMS = select(items.c.id, *items.c[_DETAILS])
 _IDS = given(id=Text)
 _BY_ID = _IDS.join(items, items.c.id == _IDS.c.id)
-_STORED = _SELECT_ITEMS.add_columns(items.c.deleted, items.c.serial).select_from(_BY_ID)
+_STORED = _SELECT_ITEMS.add_columns(*items.c["deleted", "serial", "text_serial"]).select_from(
+    _BY_ID
+)
 _TITLES = select(*items.c["id", "title", "categories"]).select_from(_BY_ID)
 
 
@@ -50,10 +51,11 @@ class Title(NamedTuple):
     categories: list[str]
 
 
-class _Stored(NamedTuple):
+class StoredItem(NamedTuple):
     item: Item
     is_deleted: bool
     is_edited: bool  # an item that was only ever rated is not
+    text_serial: int
 
 
 def create_items(connection: Connection, item_ids: Iterable[str]) -> None:
@@ -80,7 +82,7 @@ def edit_items(
     that an edit calls unavailable stays deleted. `types` are for attributes that are new.
     """
     edits, head = list(edits), lock_head(connection)
-    stored = _read_stored(connection, [edit["item_id"] for edit in edits])
+    stored = read_stored(connection, [edit["item_id"] for edit in edits])
     changes: dict[str, Change] = {}
     for edit in edits:
         item_id = edit["item_id"]
@@ -170,7 +172,7 @@ def get_items(
 ) -> list[Item]:
     """In the order given, without those that are unknown."""
     wanted = dict.fromkeys(item_ids)
-    found = filter(None, map(_read_stored(connection, wanted).get, wanted))
+    found = filter(None, map(read_stored(connection, wanted).get, wanted))
     return [stored.item for stored in found if stored.is_deleted == deleted]
 
 
@@ -222,7 +224,7 @@ def read_texts(connection: Connection) -> dict[str, ItemText]:
 
 def count_text_changes(connection: Connection) -> int:
     """Grows by one whenever what the model reads of an item changes. A price is no part of that."""
-    return read_head(connection).fields.get(TEXT, Field()).total
+    return read_head(connection).field(TEXT).total
 
 
 _EDITS = (
@@ -243,11 +245,10 @@ def is_ancestor(connection: Connection, serial: int, revision: int) -> bool:
     return read_head_since(connection, Head(serial, revision, {}))[1]
 
 
-def _read_stored(connection: Connection, item_ids: Iterable[str]) -> dict[str, _Stored]:
+def read_stored(connection: Connection, item_ids: Iterable[str]) -> dict[str, StoredItem]:
     found = connection.execute(_STORED, rows(zip(dict.fromkeys(item_ids)))).all()
     return {
-        row[0]: _Stored(_item(*row[:6]), is_deleted=row[6], is_edited=row[7] is not None)
-        for row in found
+        row[0]: StoredItem(_item(*row[:6]), row[6], row[7] is not None, row[8]) for row in found
     }
 
 

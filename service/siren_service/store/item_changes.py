@@ -69,7 +69,7 @@ class Changes:
         for name, values in written.items():
             self._settle_attribute(name, values)
         if self.new_texts:
-            total = head.fields.get(TEXT, Field()).total + len(self.new_texts)
+            total = head.field(TEXT).total + len(self.new_texts)
             self.fields[TEXT] = Field(total=total)
         self._make_room()
 
@@ -96,7 +96,7 @@ class Changes:
             self.items.append(after)
 
     def _settle_attribute(self, name: str, written: dict[str, Value | None]) -> None:
-        stored = self._head.fields.get(name, Field())
+        stored = self._head.field(name)
         values = {item_id: value for item_id, value in written.items() if value is not None}
         kind = stored.type
         if not kind or not (stored.total or all(fits(value, kind) for value in values.values())):

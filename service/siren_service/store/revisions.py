@@ -41,6 +41,14 @@ class Head(NamedTuple):
     def types(self) -> dict[str, AttributeType]:
         return {name: field.type for name, field in self.fields.items() if field.type}
 
+    def field(self, name: str) -> Field:
+        return self.fields.get(name, Field())
+
+    def changed_since(self, earlier: Head) -> set[str]:
+        names = {name for name in self.fields if self.field(name) != earlier.field(name)}
+        # Categories that an earlier release stored have no field.
+        return names if earlier.serial else names | {CATEGORIES}
+
 
 EMPTY = Head(0, 0, {})
 
