@@ -1,6 +1,7 @@
 """The SIREN_* variables."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from siren_model.data.scale import Scale, infer_scale
 from siren_model.errors import InputError
 from siren_model.settings import Settings
 
+DEFAULT_PORT = 8000
 _parse_kinds = cache(Kinds.parse)
 
 
@@ -24,12 +26,13 @@ class ServiceSettings(BaseSettings):
     home: Path = Path("~/.siren")
     secrets_dir: Path | None = None
     database_url: SecretStr | None = None
+    database_schema: str | None = Field(default=None, pattern=r"^[a-z_][a-z0-9_]{0,62}$")
     redis_url: SecretStr | None = None
     model_url: str | None = None
     api_key: SecretStr | None = None
     admin_key: SecretStr | None = None
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65535)
     workers: int = Field(default=1, ge=1)
     recipe: Literal["live", "paper"] = "live"
     options: str = ""
@@ -43,7 +46,7 @@ class ServiceSettings(BaseSettings):
     max_in_flight: int = Field(default=512, ge=1)
     access_log: bool = True
     events: str = ""
-    event_retention_days: float | None = Field(default=None, gt=0)
+    event_retention_days: float | None = Field(default=None, gt=0, le=100_000)
     new_item_share: float = Field(default=0.05, ge=0, le=0.5)
     impressions: bool = True
     impression_retention_days: int = Field(default=30, ge=1)
@@ -55,6 +58,19 @@ class ServiceSettings(BaseSettings):
         if isinstance(value, str) and value.count(":") != 1:
             raise ValueError("write it as MIN:MAX, such as 1:5")
         return value.split(":") if isinstance(value, str) else value
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _pass_over_service_link(cls, value: object) -> object:
+        """Kubernetes sets SIREN_PORT=tcp://... in every pod beside a service named siren."""
+        is_link = isinstance(value, str) and re.match(r"(tcp|udp|sctp)://", value)
+        return DEFAULT_PORT if is_link else value
+
+    @field_validator("events")
+    @classmethod
+    def _check_kinds(cls, text: str) -> str:
+        _parse_kinds(text)
+        return text
 
     @field_validator("home")
     @classmethod
@@ -100,7 +116,10 @@ def load_settings(**overrides: object) -> ServiceSettings:
     try:
         settings = ServiceSettings(**given)  # type: ignore[arg-type]
     except ValidationError as error:
-        causes = (f"SIREN_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        causes = (
+            f"SIREN_{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()
+        )
         raise InputError("; ".join(causes)) from None
     if settings.scale:
         settings.resolve_scale(None, {})

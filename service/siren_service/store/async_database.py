@@ -1,231 +1,266 @@
-"""The store for an API worker: the same SQL functions, awaited, and never hanging."""
+"""The store for an API worker: the same store functions, awaited, and never hanging."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractContextManager, suppress
-from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+import math
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any, Concatenate
 
-from sqlalchemy import Connection, exc
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy import Connection, delete, event, exc, exists, false, select
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from siren_service.errors import DatabaseDown, Unavailable
 from siren_service.logs import log
 from siren_service.settings import ServiceSettings
 from siren_service.store import users
-from siren_service.store.database import Database, database_url
-from siren_service.store.sql import execute
+from siren_service.store.address import database_address
+from siren_service.store.database import Database, local_settings
+from siren_service.store.failures import Locked, ReadOnly, explained, reconnect_if_read_only
+from siren_service.store.schema import catalogue, feedback, state
 
-P = ParamSpec("P")
-T = TypeVar("T")
-Query = Callable[Concatenate[Connection, P], T]
+type Query[**P, T] = Callable[Concatenate[Connection, P], T]
+type Work[T] = Callable[[Connection], T]
 
 PROBE_SECONDS = 2.0
 REQUEST_SECONDS = 20.0
 SCAN_SECONDS = 300.0
-
-# Requests only look rows up by key. Without this, a plan made while a table was small goes on
-# scanning it after an import.
-KEYED_SESSION = """
-    SET plan_cache_mode = force_generic_plan; SET jit = off;
-    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-    SET idle_in_transaction_session_timeout = '30s'
-"""
+TICK_SECONDS = 0.1
+LOCK_WAIT_SECONDS = 0.1  # of one attempt
+BATCH_LOCK_WAIT_SECONDS = 0.03  # many requests wait behind a batch
+PATIENCE_SECONDS = 2.5  # of all a write's attempts
+BLOCKED_PROBES = 3  # in a row, before a lock is more than a passing one
+RECYCLE_SECONDS = 600
+# The connections that each use may hold at once. Blocked writes never take the others'.
+READERS, WRITERS, SCANNERS = 3, 2, 2
+POOL_SIZE = READERS + WRITERS + 3  # one each for batches, repeated attempts and the probe
 
 
 class AsyncDatabase:
-    """While `probe` finds the database down, every call raises DatabaseDown at once."""
+    """While `probe` finds that the database does not answer, every call raises at once."""
 
     def __init__(self, settings: ServiceSettings) -> None:
-        url = database_url(settings)
-        self._runner: _Postgres | _Sqlite = (
-            _Postgres(url.render_as_string(hide_password=False))
-            if url.drivername == "postgresql"
-            else _Sqlite(Database(settings))
-        )
-        self._outage: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._database = Database(settings, LOCK_WAIT_SECONDS)
+        self.is_postgres = self._database.is_postgres
+        self._readers = asyncio.Semaphore(READERS)
+        if self.is_postgres:
+            url, arguments = database_address(settings)
+            # The pool hands its connections out in turn, so probes keep them all from idling.
+            self._engine = create_async_engine(
+                url,
+                connect_args=arguments,
+                isolation_level="AUTOCOMMIT",
+                pool_size=POOL_SIZE,
+                max_overflow=-1,  # for those that a hung server has not given back
+                pool_recycle=RECYCLE_SECONDS,
+                pool_reset_on_return=None,
+                hide_parameters=True,
+            )
+            event.listen(self._engine.sync_engine, "handle_error", reconnect_if_read_only)
+            self._writers = asyncio.Semaphore(WRITERS)
+            self._batches, self._repeats, self._probes = (asyncio.Semaphore() for _ in range(3))
+        else:
+            # Queueing here is fairer than SQLite's sleep and retry.
+            self._writers = self._batches = self._repeats = self._probes = asyncio.Semaphore()
+        self._scanners = ThreadPoolExecutor(SCANNERS)
+        self._outage, self._reads_blocked = _signal(), _signal()
+        self._blocked_reads = self._blocked_writes = 0  # probes in a row
+        self._locked_at = -math.inf  # when a write last met a lock
 
     @property
     def is_up(self) -> bool:
-        return not self._outage.done()
+        """It answers, and no lasting lock keeps lists from being read."""
+        return not (self._outage.done() or self._reads_blocked.done())
 
-    async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._call("read", lambda c: query(c, *args, **kwargs), REQUEST_SECONDS)
+    @property
+    def is_writable(self) -> bool:
+        """It is up, not read-only, and no lasting lock covers a table of feedback."""
+        return self.is_up and self._blocked_writes < BLOCKED_PROBES
+
+    async def read[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Look-ups by key. Each statement sees its own moment."""
+
+        def work(connection: Connection) -> T:
+            return query(connection, *args, **kwargs)
+
+        async with self._readers:
+            if self._reads_blocked.done():
+                return await self._call(self._read(work, LOCK_WAIT_SECONDS))
+            return await self._call(self._read(work, None), REQUEST_SECONDS, self._reads_blocked)
 
     async def read_users(self, known: Mapping[str, int]) -> tuple[int, dict[str, users.StoredUser]]:
-        """Every list waits for this, so it goes straight to the driver where it can."""
-        if isinstance(self._runner, _Postgres) and self.is_up:
-            fetch = self._runner.direct.fetch(users.DIRECT_USERS, list(known), [*known.values()])
-            if rows := await _within(REQUEST_SECONDS, fetch, self._outage):
-                return users.users_of_rows(rows)
         return await self.read(users.read_users, known)
 
-    async def write(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """One transaction, committed when this returns."""
-        return await self._call("write", lambda c: query(c, *args, **kwargs), REQUEST_SECONDS)
+    async def write[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """One transaction, committed when this returns. It may be rolled back and run again."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        return await self.write_by(deadline, lambda connection: query(connection, *args, **kwargs))
 
-    async def scan(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """A read of whole tables at one moment, on connections that requests do not wait for."""
-        return await self._call("scan", lambda c: query(c, *args, **kwargs), SCAN_SECONDS)
+    async def write_by[T](self, deadline: float, work: Work[T]) -> T:
+        """Waits for locks in short attempts, which leave the connections to other requests."""
+        slots = self._writers
+        while True:
+            async with slots:
+                # Time spent behind writes that are going well is no reason to give up.
+                if time.monotonic() > deadline and self._locked_at > deadline - LOCK_WAIT_SECONDS:
+                    raise Locked
+                try:
+                    return await self._call(self._write(work, LOCK_WAIT_SECONDS))
+                except Locked:
+                    self._locked_at, slots = time.monotonic(), self._repeats
+
+    async def write_batch[T](self, work: Work[T]) -> T:
+        """One attempt, which raises `Locked` sooner than keep many requests waiting."""
+        async with self._batches:
+            return await self._call(self._write(work, BATCH_LOCK_WAIT_SECONDS))
+
+    async def scan[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """A read of whole tables at one moment, in a thread."""
+
+        def work(connection: Connection) -> T:
+            return query(connection, *args, **kwargs)
+
+        async def in_thread() -> T:
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._scanners, _within, self._database.read, work)
+
+        return await self._call(in_thread(), SCAN_SECONDS)
 
     async def probe(self) -> None:
-        ping = self._attempt("probe", lambda connection: execute(connection, "SELECT 1").scalar())
+        """Keeps `is_up` and `is_writable` true. Call it about twice a second."""
         try:
-            await _within(PROBE_SECONDS, ping)
-        except DatabaseDown as error:
-            if self.is_up:
-                log.error("the database is down (%s)", type(error.__cause__ or error).__name__)
+            can_read = await _passes(self._read(_try_reading, LOCK_WAIT_SECONDS))
+            async with self._probes:
+                can_write = await _passes(self._write(_try_writing, LOCK_WAIT_SECONDS))
+        except (Unavailable, exc.DBAPIError) as error:
+            if not self._outage.done():
+                log.error("the database is down: %s", getattr(error, "orig", error))
                 self._outage.set_result(None)
-        else:
-            if not self.is_up:
-                log.info("the database is back")
-                await self._runner.drop_connections()
-                self._outage = asyncio.get_running_loop().create_future()
+            await self._drop_connections()
+            return
+        if self._outage.done():
+            log.info("the database is back")
+            self._outage = _signal()
+        self._blocked_reads = 0 if can_read else self._blocked_reads + 1
+        self._blocked_writes = 0 if can_write else self._blocked_writes + 1
+        if self._blocked_writes == BLOCKED_PROBES:
+            log.error("the database is read-only, or another transaction has locked a table")
+        if self._blocked_reads == BLOCKED_PROBES:
+            self._reads_blocked.set_result(None)
+        elif can_read and self._reads_blocked.done():
+            self._reads_blocked = _signal()
 
     async def close(self) -> None:
-        if self.is_up:
-            await asyncio.wait([asyncio.create_task(self._runner.close())], timeout=PROBE_SECONDS)
+        self._scanners.shutdown(wait=False, cancel_futures=True)
+        await self._drop_connections()
 
-    async def _call(self, kind: str, query: Callable[[Connection], T], seconds: float) -> T:
-        if not self.is_up:
+    async def _drop_connections(self) -> None:
+        self._database.engine.dispose()
+        if self.is_postgres:
+            await self._engine.dispose()
+
+    async def _call[T](
+        self,
+        work: Coroutine[Any, Any, T],
+        seconds: float = REQUEST_SECONDS,
+        *interruptions: asyncio.Future[None],
+    ) -> T:
+        if self._outage.done():
+            work.close()
             raise DatabaseDown
-        return await _within(seconds, self._attempt(kind, query), self._outage)
-
-    async def _attempt(self, kind: str, query: Callable[[Connection], T]) -> T:
         try:
+            return await _wait(work, seconds, self._outage, *interruptions)
+        except DatabaseDown:
+            raise
+        except Unavailable as error:
+            log.warning("a query failed: %s", error)
+            raise DatabaseDown from error  # the cause may name a host, which callers need not see
+
+    async def _read[T](self, work: Work[T], lock_wait: float | None) -> T:
+        if not self.is_postgres:
+            # In WAL mode a read waits for no one, and takes less time than a change of thread.
+            return _within(self._database.read, work)
+        is_plain = not (lock_wait or self._database.schema)  # then one round trip is enough
+        return await self._run(work, "" if is_plain else self._begin(lock_wait))
+
+    async def _write[T](self, work: Work[T], lock_wait: float) -> T:
+        if not self.is_postgres:
+            return await asyncio.to_thread(_within, self._database.write, work)
+        return await self._run(work, self._begin(lock_wait))
+
+    def _begin(self, lock_wait: float | None) -> str:
+        return (
+            "BEGIN ISOLATION LEVEL READ COMMITTED; "
+            "SET LOCAL idle_in_transaction_session_timeout = '30s'; "  # if this worker freezes
+        ) + local_settings(self._database.schema, lock_wait)
+
+    async def _run[T](self, work: Work[T], begin: str) -> T:
+        def transaction(connection: Connection) -> T:
+            if not begin:
+                return work(connection)
+            connection.exec_driver_sql(begin)
+            result = work(connection)
+            with explained():  # a commit that fails may have happened, so it is never repeated
+                connection.commit()
+            return result
+
+        async def attempt() -> T:
+            async with self._engine.connect() as connection:
+                return await connection.run_sync(transaction)
+
+        with explained():
             try:
-                return await self._runner.run(kind, query)
+                return await attempt()
             except exc.DBAPIError as error:
                 if not error.connection_invalidated:
                     raise
-                # The pool held a connection from before a restart. Every write is repeatable.
-                return await self._runner.run(kind, query)
-        except exc.ProgrammingError, exc.IntegrityError, exc.DataError:
-            raise
-        except (exc.DBAPIError, exc.TimeoutError, OSError, Unavailable) as error:
-            if kind != "probe":
-                log.warning("a query failed: %s", getattr(error, "orig", error))
-            raise DatabaseDown from error
+            return await attempt()  # the pool held a connection from before a restart
 
 
-async def _within[T](seconds: float, work: Awaitable[T], *interruptions: asyncio.Future[Any]) -> T:
-    """Unlike `asyncio.timeout`, does not wait for a hung server to confirm the cancellation."""
+def _signal() -> asyncio.Future[None]:
+    return asyncio.get_running_loop().create_future()
+
+
+def _within[T](transaction: Callable[[], AbstractContextManager[Connection]], work: Work[T]) -> T:
+    with transaction() as connection:
+        return work(connection)
+
+
+def _try_reading(connection: Connection) -> None:
+    tables = (state.state, catalogue.items, feedback.users, feedback.ratings, feedback.event_totals)
+    connection.execute(select(*(exists().select_from(each).where(false()) for each in tables)))
+
+
+def _try_writing(connection: Connection) -> None:
+    for each in (feedback.users, feedback.ratings, feedback.events):
+        connection.execute(delete(each).where(false()))
+
+
+async def _passes(check: Awaitable[None]) -> bool:
+    try:
+        await _wait(check, PROBE_SECONDS)
+    except Locked, ReadOnly:
+        return False
+    return True
+
+
+async def _wait[T](work: Awaitable[T], seconds: float, *interruptions: asyncio.Future[None]) -> T:
+    """Unlike `asyncio.timeout`, does not wait for a hung server to confirm the cancellation.
+
+    It counts ticks and not the clock, so the time that this worker is busy does not run it out.
+    """
     task = asyncio.ensure_future(work)
     try:
-        await asyncio.wait(
-            (task, *interruptions), timeout=seconds, return_when=asyncio.FIRST_COMPLETED
-        )
+        for _ in range(round(seconds / TICK_SECONDS)):
+            done, _pending = await asyncio.wait(
+                (task, *interruptions), timeout=TICK_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+            if done:
+                break
         if task.done():
             return task.result()
         raise DatabaseDown
     finally:
         if task.cancel():
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
-
-
-class _Postgres:
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self.direct = _Direct(partial(self._connect, KEYED_SESSION))
-        self._engines = {
-            "read": self._engine("AUTOCOMMIT", 4, KEYED_SESSION),
-            "write": self._engine("READ COMMITTED", 4, KEYED_SESSION),
-            "scan": self._engine("REPEATABLE READ", 2, "SET jit = off"),
-            "probe": self._engine("AUTOCOMMIT", 1, "SELECT 1"),
-        }
-
-    async def run(self, kind: str, query: Callable[[Connection], T]) -> T:
-        async with self._engines[kind].connect() as connection:
-            return await connection.run_sync(_committed, query)
-
-    async def drop_connections(self) -> None:
-        self.direct.drop()
-        for engine in self._engines.values():
-            await engine.dispose(close=False)
-
-    async def close(self) -> None:
-        self.direct.drop()
-        for engine in self._engines.values():
-            await engine.dispose()
-
-    def _engine(self, isolation: str, size: int, session: str) -> AsyncEngine:
-        return create_async_engine(
-            "postgresql+asyncpg://",
-            async_creator=partial(self._connect, session),
-            isolation_level=isolation,
-            pool_size=size,
-            max_overflow=1,
-            pool_reset_on_return=None,
-            hide_parameters=True,
-        )
-
-    async def _connect(self, session: str) -> Any:
-        import asyncpg
-
-        try:
-            connection = await asyncpg.connect(self._url, timeout=5)
-            await connection.execute(session)
-        except (asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            raise ConnectionError(str(error)) from error
-        return connection
-
-
-class _Direct:
-    """One connection without SQLAlchemy, which takes four times as long as the driver."""
-
-    def __init__(self, connect: Callable[[], Awaitable[Any]]) -> None:
-        self._connect = connect
-        self._connection: Any = None
-        self._is_busy = False
-
-    async def fetch(self, sql: str, *parameters: object) -> list[Any]:
-        """No rows if it is busy or fails. The usual way then retries, and words the error."""
-        if self._is_busy:
-            return []
-        self._is_busy = True
-        rows: list[Any] = []
-        try:
-            with suppress(Exception):
-                self._connection = self._connection or await self._connect()
-                rows = await self._connection.fetch(sql, *parameters)
-            return rows
-        finally:
-            self._is_busy = False
-            if not rows:  # also when cancelled
-                self.drop()
-
-    def drop(self) -> None:
-        if self._connection:
-            self._connection.terminate()
-        self._connection = None
-
-
-def _committed[T](connection: Connection, query: Callable[[Connection], T]) -> T:
-    with connection.begin():
-        return query(connection)
-
-
-class _Sqlite:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        # Queueing here is fairer than SQLite's sleep and retry, and leaves threads for readers.
-        self._writer = asyncio.Lock()
-
-    async def run(self, kind: str, query: Callable[[Connection], T]) -> T:
-        def within(transaction: Callable[[], AbstractContextManager[Connection]]) -> T:
-            with transaction() as connection:
-                return query(connection)
-
-        if kind == "write":
-            async with self._writer:
-                return await asyncio.to_thread(within, self._database.write)
-        if kind == "scan":
-            return await asyncio.to_thread(within, self._database.read)
-        # In WAL mode a read waits for no one, and takes less time than a change of thread.
-        await asyncio.sleep(0)
-        return within(self._database.read)
-
-    async def drop_connections(self) -> None:
-        self._database.engine.dispose()
-
-    close = drop_connections

@@ -1,57 +1,55 @@
-"""Connections and transactions for commands. The API's are in async_database.py."""
+"""Connections and transactions for commands. The API's are in async_database.py.
+
+Nothing is left in a session, neither a setting nor a lock, so a pooler may share them out.
+"""
 
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy import Connection, create_engine, event
+from sqlalchemy.exc import DBAPIError
 
-from siren_model.errors import InputError
-from siren_service.errors import RetrainRunning, Unavailable
+from siren_service.errors import RetrainRunning
 from siren_service.settings import ServiceSettings
+from siren_service.store.address import database_address
+from siren_service.store.failures import explained, reconnect_if_read_only
+from siren_service.store.locks import try_lock
 from siren_service.store.migrate import migrate
-from siren_service.store.sql import execute
 
-RETRAIN_LOCK = 0x5152454E02
 SQLITE_LOCK_WAIT_SECONDS = 30
-
-
-def database_url(settings: ServiceSettings) -> URL:
-    try:
-        url = make_url(settings.secret("database_url") or "sqlite://")
-    except ArgumentError, ValueError:
-        # The library's message may quote the password.
-        raise InputError("SIREN_DATABASE_URL is not a valid URL") from None
-    if url.get_backend_name() == "sqlite":
-        return URL.create("sqlite", database=url.database or str(settings.home / "siren.db"))
-    if url.get_backend_name() not in ("postgresql", "postgres"):
-        raise InputError("SIREN_DATABASE_URL must start with postgresql:// or sqlite://")
-    if "@" in (url.host or ""):
-        raise InputError("write an @ in SIREN_DATABASE_URL's password as %40")
-    password = url.password or settings.secret("database_password") or None
-    return url.set(drivername="postgresql", password=password)
+RECYCLE_SECONDS = 60  # sooner than a NAT forgets an idle connection
+# Either would end a transaction that only holds a lock. The second exists from Postgres 17.
+_LIMIT_TRANSACTION = """
+    SELECT set_config(name, '{}s', true) FROM pg_settings
+    WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout');
+    SET LOCAL tcp_keepalives_idle = 30
+"""
 
 
 class Database:
-    def __init__(self, settings: ServiceSettings) -> None:
-        self.url = database_url(settings)
-        self.is_postgres = self.url.drivername == "postgresql"
+    def __init__(self, settings: ServiceSettings, lock_wait: float | None = None) -> None:
+        """A statement that has waited `lock_wait` seconds for a lock raises `Locked`."""
+        self.url, arguments = database_address(settings)
+        self.is_postgres = self.url.drivername != "sqlite"
+        self.schema = settings.database_schema if self.is_postgres else None
+        self._local_settings = local_settings(self.schema, lock_wait)
         if self.is_postgres:
             self.engine = create_engine(
-                self.url.set(drivername="postgresql+psycopg"),
-                connect_args={"connect_timeout": 5, "keepalives_idle": 30},
+                self.url,
+                connect_args=arguments,
                 pool_pre_ping=True,
+                pool_recycle=RECYCLE_SECONDS,
                 hide_parameters=True,
             )
+            event.listen(self.engine, "handle_error", reconnect_if_read_only)
         else:
             Path(str(self.url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.engine = create_engine(
                 self.url,
-                connect_args={"isolation_level": None, "timeout": SQLITE_LOCK_WAIT_SECONDS},
+                connect_args=arguments | {"timeout": lock_wait or SQLITE_LOCK_WAIT_SECONDS},
                 pool_size=16,
                 hide_parameters=True,
             )
@@ -60,63 +58,64 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Every query sees the same moment."""
-        with self._connect() as connection:
-            connection.exec_driver_sql(
-                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ" if self.is_postgres else "BEGIN"
-            )
+        with self._transaction("REPEATABLE READ", "BEGIN") as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Committed at the end, or rolled back whole."""
-        with self._connect() as connection:
-            if not self.is_postgres:
-                # A deferred transaction fails, rather than waits, when it turns to writing.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+        # A deferred SQLite transaction fails, rather than waits, when it turns to writing.
+        with self._transaction("READ COMMITTED", "BEGIN IMMEDIATE") as connection:
             yield connection
             connection.commit()
 
     @contextmanager
-    def retrain_lock(self, patience: float = 0.5) -> Iterator[None]:
-        """Held by one process at a time, and freed when that process dies.
+    def exclusive(self, name: str, *, expiry: int = 0) -> Iterator[bool]:
+        """Whether this process got the lock of that name, which it holds through the block.
 
-        Waits `patience` seconds, since `is_retraining` holds it for a moment too.
+        Postgres also frees it after `expiry` seconds, if that is given.
         """
-        if not self.is_postgres:
+        with (
+            self._transaction("READ COMMITTED", "BEGIN") as connection,
+            try_lock(connection, name) as held,
+        ):
+            if self.is_postgres:
+                connection.exec_driver_sql(_LIMIT_TRANSACTION.format(expiry))
             try:
-                held = FileLock(f"{self.url.database}.retrain", timeout=patience).acquire()
-            except Timeout:
-                raise RetrainRunning from None
-            with held:
-                yield
-            return
-        with self._connect() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT")
-            try:
-                deadline, sql = time.monotonic() + patience, "SELECT pg_try_advisory_lock(:lock)"
-                while not execute(connection, sql, lock=RETRAIN_LOCK).scalar():
-                    if time.monotonic() >= deadline:
-                        raise RetrainRunning
-                    time.sleep(0.05)
-                yield
+                yield held
             finally:
-                connection.invalidate()  # closing the session frees the lock
-
-    def is_retraining(self) -> bool:
-        try:
-            with self.retrain_lock(patience=0):
-                return False
-        except RetrainRunning:
-            return True
+                # If the server has gone, so has the lock, and the work that was done stands.
+                with suppress(DBAPIError):
+                    connection.rollback()
 
     @contextmanager
-    def _connect(self) -> Iterator[Connection]:
-        try:
-            with self.engine.connect() as connection:
-                yield connection
-        except (OperationalError, InterfaceError) as error:
-            cause = str(error.orig).strip().partition("\n")[0]
-            raise Unavailable(f"the database cannot be used: {cause}") from error
+    def retrain_lock(self) -> Iterator[None]:
+        with self.exclusive("retrain") as held:
+            if not held:
+                raise RetrainRunning
+            yield
+
+    def is_retraining(self) -> bool:
+        with self.exclusive("retrain") as held:
+            return not held
+
+    @contextmanager
+    def _transaction(self, isolation: str, sqlite_begin: str) -> Iterator[Connection]:
+        with explained(), self.engine.connect() as connection:
+            postgres_begin = f"SET TRANSACTION ISOLATION LEVEL {isolation}; {self._local_settings}"
+            connection.exec_driver_sql(postgres_begin if self.is_postgres else sqlite_begin)
+            yield connection
+
+
+def local_settings(schema: str | None, lock_wait: float | None) -> str:
+    """What each Postgres transaction starts with."""
+    # Compiling takes longer than our queries do, and a few look-ups beat scanning a small table.
+    statements = ["SET LOCAL jit = off", "SET LOCAL random_page_cost = 1.1"]
+    if schema:
+        statements.append(f'SET LOCAL search_path = "{schema}"')
+    if lock_wait:
+        statements.append(f"SET LOCAL lock_timeout = {round(1000 * lock_wait)}")
+    return "; ".join(statements)
 
 
 @contextmanager

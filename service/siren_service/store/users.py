@@ -24,10 +24,6 @@ _SQLITE_USERS = """
     GROUP BY users.key
 """
 _WITH_CATALOGUE = "SELECT '', 0, catalogue_revision, NULL, NULL, NULL FROM state UNION ALL "
-# The query of `read_users`, for the driver: its parameters are the keys and values of `known`.
-DIRECT_USERS = _WITH_CATALOGUE + _POSTGRES_USERS.format(
-    given="unnest($1::text[], $2::bigint[]) AS given (id, known)"
-)
 
 
 class StoredUser(NamedTuple):
