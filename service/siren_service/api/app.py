@@ -18,6 +18,7 @@ from siren_service.api.queries import DeclaredQueries
 from siren_service.keys import KeyRing
 from siren_service.logs import start_logging
 from siren_service.serving.answers import Answers
+from siren_service.serving.edits import ItemEditor
 from siren_service.serving.intake import Intake
 from siren_service.serving.worker import Worker
 from siren_service.settings import ServiceSettings, load_settings
@@ -49,7 +50,8 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
         worker = Worker(settings)
         async with worker.running(reload_keys, metrics.share):
-            yield {"services": Services(worker, Answers(worker), Intake(worker))}
+            editor = ItemEditor(worker.database)
+            yield {"services": Services(worker, Answers(worker), Intake(worker), editor)}
 
     app = FastAPI(
         title="siren-recommender",

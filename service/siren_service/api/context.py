@@ -11,6 +11,7 @@ from starlette.convertors import Convertor, register_url_convertor
 
 from siren_service import limits
 from siren_service.serving.answers import Answers
+from siren_service.serving.edits import ItemEditor
 from siren_service.serving.intake import Intake
 from siren_service.serving.options import NO_NUL, Name
 from siren_service.serving.worker import Worker
@@ -24,6 +25,7 @@ class Services:
     worker: Worker
     answers: Answers
     intake: Intake
+    editor: ItemEditor
 
 
 async def _services(request: Request) -> Services:

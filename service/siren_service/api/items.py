@@ -140,9 +140,7 @@ async def patch_items(items: Annotated[Many[Item], Body()], services: Context) -
 
 async def _edit_many(body: object, services: Services, *, replace: bool) -> Stored:
     edits = [item.edit_of(item.item_id) for item in await many(body, Item, services)]
-    await services.worker.database.write(
-        catalogue.edit_items, edits, replace=replace, create=replace
-    )
+    await services.editor.edit_many(edits, replace=replace)
     return Stored(stored=len(edits))
 
 
@@ -179,8 +177,7 @@ async def _edit_one(
 ) -> Response:
     if details.item_id not in (None, item_id):
         raise FieldError("item_id", "it differs from the id in the path")
-    edit = details.edit_of(item_id)
-    item = await services.worker.database.write(catalogue.edit_item, edit, replace=replace)
+    item = await services.editor.edit_one(details.edit_of(item_id), replace=replace)
     return as_json(item._asdict())
 
 

@@ -102,11 +102,6 @@ def edit_items(
     return _write(connection, head, Changes(head, list(changes.values()), types or {}))
 
 
-def edit_item(connection: Connection, edit: Mapping[str, Any], *, replace: bool) -> Item:
-    edit_items(connection, [edit], replace=replace, create=replace)
-    return require_item(connection, edit["item_id"])
-
-
 def put_items(connection: Connection, whole: Iterable[Item]) -> int:
     """Create or replace items, the last of a repeated id winning. Returns how many changed."""
     return edit_items(connection, (item._asdict() for item in whole), replace=True)
