@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
+from siren_model.ranking import options
 from siren_service import limits
 from siren_service.errors import FieldError
 
@@ -60,3 +61,10 @@ def refuse_misspelt(names: Iterable[str]) -> None:
     for name in sorted(set(names) - _OPTIONS)[:20]:
         for near in get_close_matches(name[:40].lower().partition("[")[0], _MEANT, 1, cutoff=0.75):
             raise FieldError(name[:40], f"there is no such option: use {_MEANT[near]}")
+
+
+class SavedOptions(options.ListOptions):
+    """All that a placement can hold."""
+
+    source: Literal["personal", "trending"] = "personal"
+    rotate: float | None = Field(default=None, gt=0, le=90)
