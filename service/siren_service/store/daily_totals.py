@@ -5,16 +5,33 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Table,
+    cast,
+    delete,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
 
 from siren_service.store import item_samples
-from siren_service.store.impressions import Credit, Group, Impression
-from siren_service.store.sql import execute, execute_with_rows
+from siren_service.store.impressions import Credit, Group, NewList
+from siren_service.store.schema.catalogue import items
+from siren_service.store.schema.results import (
+    daily_credits,
+    daily_dropped,
+    daily_items,
+    daily_lists,
+    results_state,
+)
+from siren_service.store.sql import clock, given, rows, upsert
 
-SAMPLES_PER_MERGE = 1_000
-
-_GROUP = "day, placement, model, source"
-_IS_GROUP = "day = :day AND placement = :placement AND model = :model AND source = :source"
+SAMPLES_PER_MERGE = 200
 
 
 class Totals(NamedTuple):
@@ -31,28 +48,16 @@ class Totals(NamedTuple):
 
 
 def count_lists(
-    connection: Connection, group: Group, lists: Sequence[Impression], sign: int = 1
+    connection: Connection, group: Group, lists: Sequence[NewList], sign: int = 1
 ) -> None:
     """A sign of -1 takes them back."""
-    shown = [each.item_ids for each in lists]
+    shown = [item_ids for _, _, _, item_ids, _ in lists]
     lengths, new_items = Counter(map(len, shown)), Counter[int]()
-    for each in lists:
-        if each.new_items:
-            new_items[len(each.item_ids)] += each.new_items
-    execute_with_rows(
-        connection,
-        f"""INSERT INTO daily_lists ({_GROUP}, length, lists, new_items)
-            SELECT :day, :placement, :model, :source, size, lists, fresh FROM {{given}} WHERE true
-            ON CONFLICT ({_GROUP}, length) DO UPDATE
-            SET lists = daily_lists.lists + excluded.lists,
-                new_items = daily_lists.new_items + excluded.new_items""",
-        {
-            "size integer": list(lengths),
-            "lists bigint": [sign * count for count in lengths.values()],
-            "fresh bigint": [sign * new_items[length] for length in lengths],
-        },
-        **group._asdict(),
-    )
+    for _, _, _, item_ids, new in lists:
+        if new:
+            new_items[len(item_ids)] += new
+    sums = [(*group, length, sign * n, sign * new_items[length]) for length, n in lengths.items()]
+    _add(connection, daily_lists, sums)
     _add_sample(connection, group, item_samples.sample_of(Counter(chain(*shown)), sign))
 
 
@@ -62,39 +67,21 @@ def count_credits(
     values = defaultdict(list)
     for group, credit in credits:
         values[*group, credit.kind, credit.position].append(credit.value)
-    if not values:
-        return
-    rows = [(*key, sign * len(each), sign * sum(each)) for key, each in values.items()]
-    texts = [f"{name} text" for name in (*Group._fields, "kind")]
-    names = (*texts, "place integer", "events bigint", "money float8")
-    execute_with_rows(
-        connection,
-        f"""INSERT INTO daily_credits ({_GROUP}, kind, position, events, value)
-            SELECT * FROM {{given}} WHERE true
-            ON CONFLICT ({_GROUP}, kind, position) DO UPDATE
-            SET events = daily_credits.events + excluded.events,
-                value = daily_credits.value + excluded.value""",
-        dict(zip(names, zip(*rows, strict=True), strict=True)),
-    )
+    sums = [(*key, sign * len(each), sign * sum(each)) for key, each in values.items()]
+    _add(connection, daily_credits, sums)
 
 
 def count_dropped(connection: Connection, day: str, lists: int) -> None:
-    execute(
-        connection,
-        """INSERT INTO daily_dropped (day, lists) VALUES (:day, :lists)
-           ON CONFLICT (day) DO UPDATE SET lists = daily_dropped.lists + excluded.lists""",
-        day=day,
-        lists=lists,
-    )
+    _add(connection, daily_dropped, [(day, lists)])
 
 
 def merge_samples(connection: Connection) -> bool:
     """Leave each group one sample. Says whether more are left. Call with the results locked."""
-    room = SAMPLES_PER_MERGE
-    sql = f"SELECT {_GROUP} FROM daily_items GROUP BY {_GROUP} HAVING count(*) > 1"
-    for group in map(Group._make, execute(connection, sql).all()):
-        sql = f"DELETE FROM daily_items WHERE {_IS_GROUP} RETURNING sample"
-        samples = execute(connection, sql, **group._asdict()).scalars().all()
+    room, key = SAMPLES_PER_MERGE, _group_of(daily_items)
+    unmerged = connection.execute(select(*key).group_by(*key).having(func.count() > 1)).all()
+    for group in map(Group._make, unmerged):
+        take = delete(daily_items).filter_by(**group._asdict()).returning(daily_items.c.sample)
+        samples = connection.scalars(take).all()
         _add_sample(connection, group, item_samples.merge(samples))
         if (room := room - len(samples)) <= 0:
             return True
@@ -103,47 +90,61 @@ def merge_samples(connection: Connection) -> bool:
 
 def mark_simulated(connection: Connection) -> None:
     """Label all results up to now as simulated."""
-    execute(connection, "UPDATE results_state SET simulated_until = {clock}")
+    connection.execute(update(results_state).values(simulated_until=clock()))
 
 
 def simulated_until(connection: Connection) -> int:
-    until: int = execute(connection, "SELECT simulated_until FROM results_state").scalar_one()
-    return until
+    return connection.scalar(select(results_state.c.simulated_until)) or 0
 
 
 def read_totals(connection: Connection, first_day: str, last_day: str, **only: str) -> Totals:
     """`only` may name a placement and a model."""
-    days = "day BETWEEN :first_day AND :last_day"
-    where = " AND ".join([days, *(f"{name} = :{name}" for name in Group._fields if name in only)])
 
-    def rows(sql: str) -> Sequence[Any]:
-        return execute(connection, sql, first_day=first_day, last_day=last_day, **only).all()
+    def wanted(table: Table) -> list[ColumnElement[bool]]:
+        chosen = (table.c[name] == value for name, value in only.items())
+        return [table.c.day.between(first_day, last_day), *chosen]
 
-    def sums(table: str, by: str, *terms: str) -> Sequence[Any]:
-        # Postgres would give a sum of integers as a decimal.
-        added = (f"CAST(sum({t}) AS {'float8' if t == 'value' else 'bigint'})" for t in terms)
-        return rows(
-            f"""SELECT {by}, {", ".join(added)} FROM {table} WHERE {where}
-                GROUP BY {by} HAVING sum({terms[0]}) > 0"""
-        )
+    def sums(table: Table, by: Sequence[Any], *added: ColumnElement[Any]) -> Sequence[Any]:
+        # Rows that add up to nothing are left by lists that were taken back.
+        query = select(*by, *added).where(*wanted(table)).group_by(*by).having(added[0] > 0)
+        return connection.execute(query).all()
 
+    listed, credited = daily_lists.c, daily_credits.c
+    lists = map(_count, (listed.lists, listed.lists * listed.length, listed.new_items))
+    events = (_count(credited.events), func.sum(credited.value))
+    dropped = select(_count(daily_dropped.c.lists))
+    on_offer = select(func.count()).where(items.c.available, ~items.c.deleted)
     return Totals(
-        sums("daily_lists", _GROUP, "lists", "lists * length", "new_items"),
-        sums("daily_lists", "length", "lists"),
-        sums("daily_credits", f"{_GROUP}, kind", "events", "value"),
-        sums("daily_credits", "position, kind", "events", "value"),
-        rows(f"SELECT {_GROUP}, sample FROM daily_items WHERE {where}"),
-        int(rows(f"SELECT coalesce(sum(lists), 0) FROM daily_dropped WHERE {days}")[0][0]),
-        rows("SELECT count(*) FROM items WHERE available AND NOT deleted")[0][0],
+        sums(daily_lists, _group_of(daily_lists), *lists),
+        sums(daily_lists, [listed.length], _count(listed.lists)),
+        sums(daily_credits, [*_group_of(daily_credits), credited.kind], *events),
+        sums(daily_credits, [credited.position, credited.kind], *events),
+        connection.execute(select(daily_items).where(*wanted(daily_items))).all(),
+        connection.scalar(dropped.where(daily_dropped.c.day.between(first_day, last_day))) or 0,
+        connection.scalar(on_offer) or 0,
         simulated_until(connection),
     )
 
 
-def _add_sample(connection: Connection, group: Group, sample: bytes) -> None:
-    execute(
-        connection,
-        f"""INSERT INTO daily_items ({_GROUP}, sample)
-            VALUES (:day, :placement, :model, :source, :sample)""",
-        sample=sample,
-        **group._asdict(),
+def _group_of(table: Table) -> list[ColumnElement[str]]:
+    return [table.c[name] for name in Group._fields]
+
+
+def _count(column: ColumnElement[int]) -> ColumnElement[int]:
+    return cast(func.sum(column), BigInteger)  # Postgres would give a decimal
+
+
+def _add(connection: Connection, table: Table, sums: Sequence[Sequence[Any]]) -> None:
+    """Add rows of the table's columns to the rows that have the same key."""
+    if not sums:
+        return
+    source = select(given(**{column.name: column.type for column in table.c})).where(true())
+    new = upsert(connection, table).from_select(list(table.c), source)
+    added = {c.name: c + new.excluded[c.name] for c in table.c if not c.primary_key}
+    connection.execute(
+        new.on_conflict_do_update(index_elements=table.primary_key, set_=added), rows(sums)
     )
+
+
+def _add_sample(connection: Connection, group: Group, sample: bytes) -> None:
+    connection.execute(insert(daily_items), {**group._asdict(), "sample": sample})

@@ -3,13 +3,31 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Double,
+    Executable,
+    Integer,
+    Select,
+    Text,
+    cast,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    update,
+)
 
 from siren_service.errors import NotFound
 from siren_service.store.schema.results import experiment_members, experiments
-from siren_service.store.sql import execute, execute_with_rows
+from siren_service.store.sql import given, rows, upsert
 
 Metric = Literal["conversion", "events", "value"]
+
+_members = experiment_members.c
 
 
 class Arm(TypedDict):
@@ -36,6 +54,10 @@ class Experiment(NamedTuple):
     def model_name(self, arm: Arm) -> str | None:
         """The name under which the arm's own model is trained, if it has one."""
         return f"{self.name}/{arm['name']}" if arm["recipe"] or arm["options"] else None
+
+    @property
+    def shares(self) -> list[float]:
+        return [arm["share"] for arm in self.arms]
 
     @property
     def model_names(self) -> list[str]:
@@ -69,6 +91,11 @@ def shaping_lists(connection: Connection) -> list[Experiment]:
     return find_experiments(connection, experiments.c.shapes_lists.is_(True))
 
 
+def open_at(connection: Connection, time: int) -> list[Experiment]:
+    """Those that had not been stopped by then."""
+    return find_experiments(connection, func.coalesce(experiments.c.stopped_at, time) >= time)
+
+
 def placements_in_use(connection: Connection) -> dict[str, str]:
     """For each placement that an experiment needs, that experiment's name."""
     used = {}
@@ -96,19 +123,19 @@ def add_members(connection: Connection, first: Mapping[tuple[int, str], tuple[in
     """`first` maps an experiment and a user to their arm and the time of their first list."""
     if not first:
         return
-    names = ("number bigint", "who text", "arm integer", "at bigint")
-    rows = [(*key, *joined) for key, joined in first.items()]
-    execute_with_rows(
-        connection,
-        # A worker may write after another that saw the user later, or after a stop.
-        """INSERT INTO experiment_members (experiment, user_id, arm, joined_at, events, value)
-           SELECT given.number, who, arm, at, 0, 0
-           FROM {given} CROSS JOIN experiments
-           WHERE experiments.number = given.number AND at <= coalesce(stopped_at, at)
-             AND at < coalesce((SELECT joined_at FROM experiment_members
-                                WHERE experiment = given.number AND user_id = who), at + 1)
-           ON CONFLICT (experiment, user_id) DO UPDATE SET joined_at = excluded.joined_at""",
-        dict(zip(names, zip(*rows, strict=True), strict=True)),
+    seen = given(experiment=BigInteger, user_id=Text, arm=Integer, at=BigInteger)
+    at = seen.c.at
+    # A worker may write after a stop, or after another worker that saw the user later.
+    joined = select(seen, literal(0), literal(0)).where(
+        experiments.c.number == seen.c.experiment,
+        at <= func.coalesce(experiments.c.stopped_at, at),
+        at < func.coalesce(_joined_at(seen.c.experiment, seen.c.user_id), at + 1),
+    )
+    new = upsert(connection, experiment_members).from_select(list(_members), joined)
+    earlier = {"joined_at": new.excluded.joined_at}
+    connection.execute(
+        new.on_conflict_do_update(index_elements=experiment_members.primary_key, set_=earlier),
+        rows((*key, *arm_and_time) for key, arm_and_time in first.items()),
     )
 
 
@@ -118,46 +145,41 @@ def count_goals(
     """Each goal is a user, a time and a value. It counts if the user had joined by then."""
     if not goals:
         return
-    names = ("who text", "at bigint", "money float8")
-    execute_with_rows(
-        connection,
-        """INSERT INTO experiment_members (experiment, user_id, arm, joined_at, events, value)
-           SELECT :number, who, 0, 0, count(*), sum(money) FROM {given}
-           WHERE at >= (SELECT joined_at FROM experiment_members
-                        WHERE experiment = :number AND user_id = who)
-           GROUP BY who
-           ON CONFLICT (experiment, user_id) DO UPDATE
-           SET events = experiment_members.events + excluded.events,
-               value = experiment_members.value + excluded.value""",
-        dict(zip(names, zip(*goals, strict=True), strict=True)),
-        number=number,
+    goal, unused = given(user_id=Text, at=BigInteger, value=Double).c, literal(0)
+    sums = (
+        select(literal(number), goal.user_id, unused, unused, func.count(), func.sum(goal.value))
+        .where(goal.at >= _joined_at(number, goal.user_id))
+        .group_by(goal.user_id)
     )
+    connection.execute(_add_to_members(connection, sums), rows(goals))
 
 
 def merge_members(connection: Connection, from_id: str, into_id: str) -> None:
     """An account that takes part keeps its arm. One that does not takes the visitor's."""
-    visitor = "user_id = :visitor AND experiment IN (SELECT number FROM experiments)"
-    execute(
-        connection,
-        f"""INSERT INTO experiment_members (experiment, user_id, arm, joined_at, events, value)
-            SELECT experiment, :account, arm, joined_at, events, value
-            FROM experiment_members WHERE {visitor}
-            ON CONFLICT (experiment, user_id) DO UPDATE
-            SET events = experiment_members.events + excluded.events,
-                value = experiment_members.value + excluded.value""",
-        visitor=from_id,
-        account=into_id,
-    )
-    execute(connection, f"DELETE FROM experiment_members WHERE {visitor}", visitor=from_id)
+    visitor = (_members.user_id == from_id, _members.experiment.in_(select(experiments.c.number)))
+    kept = (_members.arm, _members.joined_at, _members.events, _members.value)
+    renamed = select(_members.experiment, literal(into_id), *kept).where(*visitor)
+    connection.execute(_add_to_members(connection, renamed))
+    connection.execute(delete(experiment_members).where(*visitor))
 
 
 def read_arm_totals(connection: Connection, experiment: Experiment) -> list[ArmTotals]:
-    rows = execute(
-        connection,
-        """SELECT arm, count(*), count(*) FILTER (WHERE events > 0), sum(events),
-                  sum(CAST(events AS float8) * events), sum(value), sum(value * value)
-           FROM experiment_members WHERE experiment = :number GROUP BY arm""",
-        number=experiment.number,
-    )
-    found = {arm: ArmTotals(n, converted, *map(float, sums)) for arm, n, converted, *sums in rows}
+    events, value = cast(_members.events, Double), _members.value
+    sums = map(func.sum, (events, events * events, value, value * value))
+    query = select(_members.arm, func.count(), func.count().filter(_members.events > 0), *sums)
+    query = query.where(_members.experiment == experiment.number).group_by(_members.arm)
+    found = {arm: ArmTotals(*totals) for arm, *totals in connection.execute(query)}
     return [found.get(arm, ArmTotals()) for arm in range(len(experiment.arms))]
+
+
+def _joined_at(number: object, user_id: object) -> ColumnElement[int]:
+    member = experiment_members.alias().c
+    found = select(member.joined_at).where(member.experiment == number, member.user_id == user_id)
+    return found.scalar_subquery()
+
+
+def _add_to_members(connection: Connection, members: Select[*tuple[Any, ...]]) -> Executable:
+    """A member who is there already only gains the events and the value."""
+    new = upsert(connection, experiment_members).from_select(list(_members), members)
+    sums = {name: _members[name] + new.excluded[name] for name in ("events", "value")}
+    return new.on_conflict_do_update(index_elements=experiment_members.primary_key, set_=sums)

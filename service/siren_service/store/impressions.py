@@ -5,18 +5,36 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from sqlalchemy import Connection
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Double,
+    Integer,
+    Text,
+    bindparam,
+    cast,
+    delete,
+    func,
+    insert,
+    select,
+    true,
+    tuple_,
+    update,
+)
 
-from siren_service.store.sql import execute, execute_with_rows, is_postgres
+from siren_service.store.schema.results import credits, impressions
+from siren_service.store.sql import MICROSECONDS, given, is_postgres, rows, upsert
 
 # However many lists a user is shown, one look-up reads no more than these.
 RECENT_LISTS = 1_000
 RECENT_PLACES = 10_000  # items, over all the lists that rotation reads
 
 _read_list_id = re.compile(r"([0-9]{1,18})-([0-9]{1,9})").fullmatch
-_COLUMNS = "shown_at, writer, user_id, day, placement, model, source, items, new_items"
+_log = impressions.c
 
 type ListKey = tuple[int, int]  # when it was shown, and by which writer
+# An Impression without its group. A plain tuple is several times quicker to make.
+type NewList = tuple[int, int, str | None, Sequence[str], int]
 
 
 class Group(NamedTuple):
@@ -32,9 +50,9 @@ class Impression(NamedTuple):
     shown_at: int
     writer: int
     user_id: str | None
-    group: Group
     item_ids: Sequence[str]
     new_items: int
+    group: Group
 
 
 class Credit(NamedTuple):
@@ -53,6 +71,11 @@ def list_key(list_id: str | None) -> ListKey | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
+def latest_moment(at: int) -> int:
+    """Of an event's time: one in whole seconds can read earlier than the list that led to it."""
+    return at if at % MICROSECONDS else at + MICROSECONDS - 1
+
+
 def pack(item_ids: Sequence[str]) -> str:
     """As `|7|42|`, so that the database can look for an item as it would for any text."""
     joined = "|".join(item_ids)
@@ -66,35 +89,30 @@ def unpack(packed: str) -> list[str]:
     return list(map(unquote, item_ids)) if "%" in packed else item_ids
 
 
-def add_impressions(connection: Connection, group: Group, lists: Sequence[Impression]) -> None:
-    shown_at, writers, user_ids, _, item_ids, new_items = zip(*lists, strict=True)
-    execute_with_rows(
-        connection,
-        f"""INSERT INTO impressions ({_COLUMNS}, length)
-            SELECT at, writer, who, :day, :placement, :model, :source, items, fresh, size
-            FROM {{given}}""",
-        {
-            "at bigint": shown_at,
-            "writer integer": writers,
-            "who text": user_ids,
-            "items text": list(map(pack, item_ids)),
-            "fresh integer": new_items,
-            "size integer": list(map(len, item_ids)),
-        },
-        **group._asdict(),
+_new = given(
+    shown_at=BigInteger, writer=Integer, length=Integer, new_items=Integer, user_id=Text, items=Text
+)
+_ADD_IMPRESSIONS = insert(impressions).from_select(
+    [*_new.c.keys(), *Group._fields],
+    select(_new, *(bindparam(f"group_{name}", type_=Text) for name in Group._fields)),
+)
+
+
+def add_impressions(connection: Connection, group: Group, lists: Sequence[NewList]) -> None:
+    new = rows(
+        (shown_at, writer, len(item_ids), new_items, user_id, pack(item_ids))
+        for shown_at, writer, user_id, item_ids, new_items in lists
     )
+    shared = {f"group_{name}": value for name, value in group._asdict().items()}
+    connection.execute(_ADD_IMPRESSIONS, new | shared)
 
 
 def get_impressions(connection: Connection, keys: Iterable[ListKey]) -> dict[ListKey, Impression]:
-    times = sorted({shown_at for shown_at, _ in keys})
+    times = {shown_at for shown_at, _ in keys}
     if not times:
         return {}
-    rows = execute_with_rows(
-        connection,
-        f"SELECT {_COLUMNS} FROM {{given}} CROSS JOIN impressions WHERE shown_at = given.at",
-        {"at bigint": times},
-    )
-    return {(row[0], row[1]): _impression(row) for row in rows}
+    found = connection.execute(select(impressions).where(_log.shown_at.in_(times)))
+    return {(row.shown_at, row.writer): _impression(row) for row in found}
 
 
 def latest_lists(
@@ -103,106 +121,102 @@ def latest_lists(
     """For each user, item and time: the latest list in the window before that showed it to them."""
     if not wanted:
         return []
-    user_ids, item_ids, times = zip(*wanted, strict=True)
-    find = "strpos" if is_postgres(connection) else "instr"
-    rows = execute_with_rows(
-        connection,
-        f"""SELECT (
-                SELECT shown_at || '-' || writer FROM (
-                    SELECT shown_at, writer, items FROM impressions
-                    WHERE user_id = given.who AND shown_at BETWEEN given.at - :window AND given.at
-                    ORDER BY shown_at DESC LIMIT {RECENT_LISTS}
-                ) AS recent WHERE {find}(items, given.item) > 0 ORDER BY shown_at DESC LIMIT 1
-            ) FROM {{given}} ORDER BY given.n""",
-        {
-            "n integer": range(len(wanted)),
-            "who text": user_ids,
-            "item text": [pack([item_id]) for item_id in item_ids],
-            "at bigint": times,
-        },
-        window=window,
+    asked = given(number=Integer, user_id=Text, item=Text, at=BigInteger)
+    recent = (
+        select(_log.shown_at, _log.writer, _log["items"].label("packed"))
+        .where(_log.user_id == asked.c.user_id)
+        .where(_log.shown_at.between(asked.c.at - window, asked.c.at))
+        .order_by(_log.shown_at.desc())
+        .limit(RECENT_LISTS)
+        .correlate(asked)
+        .subquery()
+        .c
     )
-    return list(map(list_key, rows.scalars()))
+    find = func.strpos if is_postgres(connection) else func.instr
+    latest = (
+        select(cast(recent.shown_at, Text) + "-" + cast(recent.writer, Text))
+        .where(find(recent.packed, asked.c.item) > 0)
+        .order_by(recent.shown_at.desc())
+        .limit(1)
+    )
+    found = connection.scalars(
+        select(latest.scalar_subquery()).select_from(asked).order_by(asked.c.number),
+        rows((n, user_id, pack([item]), at) for n, (user_id, item, at) in enumerate(wanted)),
+    )
+    return list(map(list_key, found))
 
 
 def recent_lists(
     connection: Connection, user_ids: Sequence[str], since: int
-) -> list[tuple[str, int, list[str]]]:
-    """The user, time and items of these users' newest lists."""
-    rows = execute_with_rows(
-        connection,
-        f"""WITH wanted AS MATERIALIZED (
-                SELECT who, coalesce((
-                    SELECT shown_at FROM impressions WHERE user_id = who AND shown_at >= :since
-                    ORDER BY shown_at DESC LIMIT 1 OFFSET {RECENT_LISTS - 1}), :since) AS since
-                FROM {{given}})
-            SELECT user_id, shown_at, items FROM (
-                SELECT user_id, shown_at, items,
-                       sum(length) OVER (PARTITION BY user_id ORDER BY shown_at DESC) AS places
-                FROM wanted CROSS JOIN impressions WHERE user_id = who AND shown_at >= since
-            ) AS recent WHERE places <= {RECENT_PLACES}""",
-        {"who text": user_ids},
-        since=since,
+) -> list[tuple[str, int, Sequence[str]]]:
+    """The user, time and items of each of these users' newest lists."""
+    asked, own = given(user_id=Text).c, impressions.alias().c
+    newest_first = select(own.shown_at).order_by(own.shown_at.desc())
+    oldest_read = newest_first.where(own.user_id == asked.user_id, own.shown_at >= since)
+    start = func.coalesce(oldest_read.offset(RECENT_LISTS - 1).limit(1).scalar_subquery(), since)
+    starts = select(asked.user_id, start.label("at")).cte().prefix_with("MATERIALIZED").c
+    places = func.sum(_log.length).over(partition_by=_log.user_id, order_by=_log.shown_at.desc())
+    recent = (
+        select(_log.user_id, _log.shown_at, _log["items"].label("packed"), places.label("places"))
+        .where(_log.user_id == starts.user_id, _log.shown_at >= starts.at)
+        .subquery()
+        .c
     )
-    return [(user_id, shown_at, unpack(items)) for user_id, shown_at, items in rows]
+    query = select(recent.user_id, recent.shown_at, recent.packed)
+    found = connection.execute(query.where(recent.places <= RECENT_PLACES), rows(zip(user_ids)))
+    return [(user_id, shown_at, unpack(packed)) for user_id, shown_at, packed in found]
 
 
-def add_credits(connection: Connection, credits: Sequence[Credit]) -> list[Credit]:
+def add_credits(connection: Connection, new: Sequence[Credit]) -> list[Credit]:
     """Returns those that were added: an item's rating counts once for a list."""
-    if not credits:
+    if not new:
         return []
-    names = ("shown_at bigint", "writer integer", "place integer", "who text", "item text")
-    columns = ", ".join(Credit._fields)
-    rows = execute_with_rows(
-        connection,
-        f"""INSERT INTO credits ({columns}) SELECT * FROM {{given}} WHERE true
-            ON CONFLICT DO NOTHING RETURNING {columns}""",
-        dict(
-            zip(
-                (*names, "kind text", "at bigint", "money float8"),
-                zip(*credits, strict=True),
-                strict=True,
-            )
-        ),
+    table = given(
+        shown_at=BigInteger,
+        writer=Integer,
+        position=Integer,
+        user_id=Text,
+        item_id=Text,
+        kind=Text,
+        at=BigInteger,
+        value=Double,
     )
-    return list(map(Credit._make, rows))
+    add = upsert(connection, credits).from_select(Credit._fields, select(table).where(true()))
+    added = connection.execute(add.on_conflict_do_nothing().returning(credits), rows(new))
+    return list(map(Credit._make, added))
 
 
-def remove_impression(
-    connection: Connection, key: ListKey
-) -> tuple[Impression, list[Credit]] | None:
-    """Returns what was removed, if the list was in the log."""
-
-    def remove(table: str, columns: str) -> Sequence[Any]:
-        sql = f"DELETE FROM {table} WHERE shown_at = :at AND writer = :writer RETURNING {columns}"
-        return execute(connection, sql, at=key[0], writer=key[1]).all()
-
-    for row in remove("impressions", _COLUMNS):
-        credits = remove("credits", ", ".join(Credit._fields))
-        return _impression(row), list(map(Credit._make, credits))
-    return None
+def remove_impressions(
+    connection: Connection, keys: Sequence[ListKey]
+) -> tuple[dict[ListKey, Impression], list[Credit]]:
+    """Returns what was removed."""
+    lists, credited = (
+        connection.execute(
+            delete(table)
+            .where(table.c.shown_at.in_([shown_at for shown_at, _ in keys]))
+            .where(tuple_(table.c.shown_at, table.c.writer).in_(keys))
+            .returning(table)
+        ).all()
+        for table in (impressions, credits)
+    )
+    removed = {(row.shown_at, row.writer): _impression(row) for row in lists}
+    return removed, list(map(Credit._make, credited))
 
 
 def move_impressions(connection: Connection, from_id: str, into_id: str) -> None:
-    for table in ("impressions", "credits"):
-        sql = f"UPDATE {table} SET user_id = :account WHERE user_id = :visitor"
-        execute(connection, sql, account=into_id, visitor=from_id)
+    for table in (impressions, credits):
+        connection.execute(update(table).filter_by(user_id=from_id).values(user_id=into_id))
 
 
 def expire_impressions(connection: Connection, before: int, limit: int) -> bool:
-    """Delete about `limit` of the lists from before that time. Says whether more may be left."""
-    last = execute(
-        connection,
-        """SELECT shown_at FROM impressions WHERE shown_at < :before
-           ORDER BY shown_at LIMIT 1 OFFSET :limit""",
-        before=before,
-        limit=limit,
-    ).scalar()
-    for table in ("impressions", "credits"):
-        execute(connection, f"DELETE FROM {table} WHERE shown_at < :end", end=last or before)
-    return last is not None
+    """Delete about `limit` of the lists from before that time. Says whether more are left."""
+    expired = select(_log.shown_at).where(_log.shown_at < before).order_by(_log.shown_at)
+    first_left = connection.scalar(expired.offset(limit).limit(1))
+    for table in (impressions, credits):
+        connection.execute(delete(table).where(table.c.shown_at < (first_left or before)))
+    return first_left is not None
 
 
 def _impression(row: Sequence[Any]) -> Impression:
-    shown_at, writer, user_id, *group, items, new_items = row
-    return Impression(shown_at, writer, user_id, Group(*group), unpack(items), new_items)
+    shown_at, writer, _, new_items, user_id, *group, packed = row
+    return Impression(shown_at, writer, user_id, unpack(packed), new_items, Group(*group))

@@ -7,11 +7,31 @@ commits late is not lost.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Double,
+    Text,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    update,
+)
 
-from siren_service.store.sql import MICROSECONDS, execute, execute_with_rows
+from siren_service.store.schema.results import (
+    credits,
+    experiment_members,
+    experiments,
+    impressions,
+    results_queue,
+    results_state,
+    results_writers,
+)
+from siren_service.store.sql import MICROSECONDS, clock, given, rows, upsert
 
 SILENCE = 60 * MICROSECONDS  # after which a writer is taken for dead, and is not waited for
 
@@ -41,18 +61,21 @@ class Job(NamedTuple):
     list_id: str | None
     into_user_id: str
 
+    @property
+    def moves_user(self) -> bool:
+        return self.action in ("merge", "erase")
 
-def queue_feedback(connection: Connection, rows: Sequence[NewFeedback]) -> None:
+
+_new = given(user_id=Text, item_id=Text, kind=Text, at=BigInteger, value=Double, list_id=Text)
+_QUEUE_FEEDBACK = insert(results_queue).from_select(
+    ["action", "queued_at", *NewFeedback._fields], select(literal("feedback"), clock(), _new)
+)
+
+
+def queue_feedback(connection: Connection, feedback: Sequence[NewFeedback]) -> None:
     """Ratings and events that this transaction stores, to be credited to lists."""
-    if not rows:
-        return
-    names = ("user_id text", "item_id text", "kind text", "at bigint", "money float8", "list text")
-    execute_with_rows(
-        connection,
-        """INSERT INTO results_queue (action, queued_at, user_id, item_id, kind, at, value, list_id)
-           SELECT 'feedback', {clock}, user_id, item_id, kind, at, money, list FROM {given}""",
-        dict(zip(names, zip(*rows, strict=True), strict=True)),
-    )
+    if feedback:
+        connection.execute(_QUEUE_FEEDBACK, rows(feedback))
 
 
 def queue_not_shown(connection: Connection, list_id: str) -> None:
@@ -66,92 +89,79 @@ def merge_results(connection: Connection, from_id: str, into_id: str) -> None:
 def erase_results(connection: Connection, user_id: str) -> bool:
     """Erase now, and again when no worker holds a list from before. Says if anything was stored."""
     lock_results(connection)
-    execute(
-        connection,
-        "DELETE FROM results_queue WHERE action = 'feedback' AND user_id = :id",
-        id=user_id,
-    )
-    now = _queue(connection, "erase", user_id=user_id)
-    return forget_user(connection, user_id, now)
+    waiting = (results_queue.c.action == "feedback", results_queue.c.user_id == user_id)
+    connection.execute(delete(results_queue).where(*waiting))
+    return forget_user(connection, user_id, _queue(connection, "erase", user_id=user_id))
 
 
 def forget_user(connection: Connection, user_id: str, until: int) -> bool:
     """The daily totals stay, since they name nobody."""
+    members = experiment_members.c
+    in_any = members.experiment.in_(select(experiments.c.number))  # lets it use the primary key
     statements = (
-        "DELETE FROM impressions WHERE user_id = :id AND shown_at <= :until",
-        "DELETE FROM credits WHERE user_id = :id AND at <= :until",
-        """DELETE FROM experiment_members WHERE user_id = :id AND joined_at <= :until
-           AND experiment IN (SELECT number FROM experiments)""",
+        delete(impressions).where(impressions.c.shown_at <= until),
+        delete(credits).where(credits.c.at <= until),
+        delete(experiment_members).where(in_any, members.joined_at <= until),
     )
-    return sum(execute(connection, sql, id=user_id, until=until).rowcount for sql in statements) > 0
+    deleted = [connection.execute(each.filter_by(user_id=user_id)).rowcount for each in statements]
+    return any(deleted)
 
 
 def horizon(connection: Connection) -> int | None:
     """Older feedback can count for no list and no experiment. None if no feedback can."""
-    oldest: int | None = execute(
-        connection,
-        """SELECT min(at) FROM (
-               SELECT min(shown_at) AS at FROM impressions
-               UNION ALL SELECT min(started_at) FROM experiments) AS times""",
-    ).scalar()
-    return oldest
+    columns = (impressions.c.shown_at, experiments.c.started_at)
+    times = [connection.scalar(select(func.min(column))) for column in columns]
+    return min(filter(None, times), default=None)
 
 
 def lock_results(connection: Connection) -> None:
-    execute(connection, "UPDATE results_state SET id = 1")
+    connection.execute(update(results_state).values(id=1))
 
 
 def has_jobs(connection: Connection) -> bool:
-    return execute(connection, "SELECT min(id) FROM results_queue").scalar() is not None
+    return connection.scalar(select(func.min(results_queue.c.id))) is not None
 
 
-def take_due_jobs(connection: Connection, limit: int) -> list[Job]:
-    """The oldest first. Call with the results locked."""
-    rows = execute(
-        connection,
-        f"""DELETE FROM results_queue
-            WHERE id IN (SELECT id FROM results_queue ORDER BY id LIMIT :limit) AND queued_at <= (
-                SELECT coalesce(min(caught_up_to), {{clock}}) FROM results_writers
-                WHERE caught_up_to > {{clock}} - :silence)
-            RETURNING {", ".join(Job._fields)}""",
-        limit=limit,
-        silence=SILENCE,
-    )
-    return sorted(map(Job._make, rows))
+def count_jobs(connection: Connection) -> int:
+    return connection.scalars(select(func.count()).select_from(results_queue)).one()
+
+
+def take_due_jobs(connection: Connection, limit: int, most_users: int) -> list[Job]:
+    """The oldest first, with up to `most_users` merges and erasures. Lock the results before."""
+    queue, caught_up_to = results_queue.c, results_writers.c.caught_up_to
+    slowest = select(func.coalesce(func.min(caught_up_to), clock()))
+    due_until = connection.scalars(slowest.where(caught_up_to > clock() - SILENCE)).one()
+    jobs = []
+    oldest = select(results_queue).order_by(queue.id).limit(limit)
+    for job in map(Job._make, connection.execute(oldest).all()):
+        if job.queued_at > due_until or not most_users:
+            break
+        jobs.append(job)
+        if job.moves_user:
+            most_users -= 1
+    if jobs:
+        connection.execute(delete(results_queue).where(queue.id.in_([job.id for job in jobs])))
+    return jobs
 
 
 def last_list_of(connection: Connection, writer: int) -> int:
-    sql = "SELECT last_list FROM results_writers WHERE id = :writer"
-    return execute(connection, sql, writer=writer).scalar() or 0
+    return connection.scalar(select(results_writers.c.last_list).filter_by(id=writer)) or 0
 
 
 def note_progress(connection: Connection, writer: int, caught_up_to: int, last_list: int) -> None:
-    execute(
-        connection,
-        """INSERT INTO results_writers (id, caught_up_to, last_list) VALUES (:writer, :time, :last)
-           ON CONFLICT (id) DO UPDATE SET caught_up_to = :time, last_list = :last""",
-        writer=writer,
-        time=caught_up_to,
-        last=last_list,
-    )
+    progress = {"caught_up_to": caught_up_to, "last_list": last_list}
+    new = upsert(connection, results_writers).values(id=writer, **progress)
+    connection.execute(new.on_conflict_do_update(index_elements=["id"], set_=progress))
 
 
 def remove_writer(connection: Connection, writer: int) -> None:
     """And with it those that were killed a day or more ago."""
-    execute(
-        connection,
-        "DELETE FROM results_writers WHERE id = :writer OR caught_up_to < {clock} - :day",
-        writer=writer,
-        day=86_400 * MICROSECONDS,
-    )
+    writers = results_writers.c
+    long_dead = writers.caught_up_to < clock() - 86_400 * MICROSECONDS
+    connection.execute(delete(results_writers).where((writers.id == writer) | long_dead))
 
 
-def _queue(connection: Connection, action: Action, **fields: Any) -> int:
-    queued_at: int = execute(
-        connection,
-        """INSERT INTO results_queue (action, queued_at, user_id, list_id, into_user_id)
-           VALUES (:action, {clock}, :user_id, :list_id, :into_user_id) RETURNING queued_at""",
-        action=action,
-        **dict.fromkeys(("user_id", "list_id", "into_user_id")) | fields,
-    ).scalar_one()
+def _queue(connection: Connection, action: Action, **fields: str) -> int:
+    job = insert(results_queue).values(action=action, queued_at=clock(), **fields)
+    queued_at: int = connection.execute(job.returning(results_queue.c.queued_at)).scalar_one()
     return queued_at

@@ -1,0 +1,1 @@
+"""Whether the lists work: impressions, the feedback credited to them, and experiments."""
