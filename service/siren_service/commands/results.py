@@ -114,5 +114,5 @@ def _lift(lift: Lift) -> str:
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for first, *rest in rows:
-        cells = map(str.rjust, rest, widths[1:])
+        cells = map(str.rjust, rest, widths[1:], strict=True)
         print("  ".join([first.ljust(widths[0]), *cells]).rstrip())

@@ -63,7 +63,7 @@ class ImpressionLog:
         return time.time_ns() // 1000 + self._clock_offset
 
     def set_clock(self, asked_at: int, database_time: int) -> None:
-        """The database read its clock between `asked_at` and now. Move ours only if it disagrees."""
+        """The database read its clock between `asked_at` and now. Ours moves if it disagrees."""
         self._clock_offset += max(database_time - self.now(), 0) + min(database_time - asked_at, 0)
 
     def add(
@@ -90,7 +90,7 @@ class ImpressionLog:
         return [(each[1], each[0], each[5]) for each in self._waiting if each[1] in user_ids]
 
     async def flush(self, as_of: int | None = None) -> None:
-        """Write all that waits. `as_of` is a reading of the database's clock from before the call."""
+        """Write all that waits. `as_of` is the database's time, read before the call."""
         async with self._flushing:
             batches = list(self._batches())
             for batch, size in batches:

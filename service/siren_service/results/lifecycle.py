@@ -27,7 +27,7 @@ def start(connection: Connection, settings: ServiceSettings, name: str, plan: Pl
             if fields.items() <= other._asdict().items():
                 return
             raise Conflict(
-                f"experiment {name!r} exists, and its plan cannot change: use a new name"
+                f"experiment {name!r} exists with another plan: use a new name"
             )
     _check(connection, settings, plan)
     for other in existing:

@@ -169,7 +169,7 @@ class _Sums:
         }
 
     def by_position(self) -> list[PositionFigures]:
-        lists_of_length = {length: lists for length, lists in self._totals.lengths}
+        lists_of_length = self._totals.lengths
         tallies = defaultdict[int, _Tally](_Tally)
         for position, kind, events, value in self._totals.positions:
             tallies[position].events[kind], tallies[position].values[kind] = events, value

@@ -136,7 +136,7 @@ def _message(
     if judgement.verdict == "too_early":
         return (
             f"It {'was stopped' if is_over else 'is'} too early to tell. That takes "
-            f"{statistics.FEWEST_USERS} users in each arm, and {statistics.FEWEST_CONVERTED} in all "
+            f"{statistics.FEWEST_USERS} users in each arm, and {statistics.FEWEST_CONVERTED} "
             f"who reach the goal. The smallest arm has {min(arm.users for arm in totals):,}, and "
             f"{sum(arm.converted for arm in totals):,} have reached it."
         )

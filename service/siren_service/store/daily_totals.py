@@ -38,7 +38,7 @@ class Totals(NamedTuple):
     """Rows for a range of days. Where a row has a group, it is its first four values."""
 
     lists: Sequence[Sequence[Any]]  # group, lists, items shown, new items shown
-    lengths: Sequence[Sequence[Any]]  # length, lists
+    lengths: dict[int, int]  # how many lists had each length
     credits: Sequence[Sequence[Any]]  # group, kind, events, value
     positions: Sequence[Sequence[Any]]  # position, kind, events, value
     samples: Sequence[Sequence[Any]]  # group, sample of items
@@ -100,9 +100,12 @@ def simulated_until(connection: Connection) -> int:
 def read_totals(connection: Connection, first_day: str, last_day: str, **only: str) -> Totals:
     """`only` may name a placement and a model."""
 
+    def on_the_days(table: Table) -> ColumnElement[bool]:
+        return (table.c.day >= first_day) & (table.c.day <= last_day)
+
     def wanted(table: Table) -> list[ColumnElement[bool]]:
         chosen = (table.c[name] == value for name, value in only.items())
-        return [table.c.day.between(first_day, last_day), *chosen]
+        return [on_the_days(table), *chosen]
 
     def sums(table: Table, by: Sequence[Any], *added: ColumnElement[Any]) -> Sequence[Any]:
         # Rows that add up to nothing are left by lists that were taken back.
@@ -116,11 +119,11 @@ def read_totals(connection: Connection, first_day: str, last_day: str, **only: s
     on_offer = select(func.count()).where(items.c.available, ~items.c.deleted)
     return Totals(
         sums(daily_lists, _group_of(daily_lists), *lists),
-        sums(daily_lists, [listed.length], _count(listed.lists)),
+        dict(sums(daily_lists, [listed.length], _count(listed.lists))),
         sums(daily_credits, [*_group_of(daily_credits), credited.kind], *events),
         sums(daily_credits, [credited.position, credited.kind], *events),
         connection.execute(select(daily_items).where(*wanted(daily_items))).all(),
-        connection.scalar(dropped.where(daily_dropped.c.day.between(first_day, last_day))) or 0,
+        connection.scalar(dropped.where(on_the_days(daily_dropped))) or 0,
         connection.scalar(on_offer) or 0,
         simulated_until(connection),
     )
