@@ -96,10 +96,13 @@ class Catalogue:
             self._columns[CATEGORIES].write(positions, categories)
         if attributes is not None:
             self._write_attributes(positions, attributes)
-        self._changes += len(positions)
-        self._changed += positions[-LOGGED_CHANGES:].tolist()
-        if len(self._changed) > 2 * LOGGED_CHANGES or len(positions) > LOGGED_CHANGES:
-            del self._changed[:-LOGGED_CHANGES]
+        self._log(positions)
+
+    def set_attribute(self, name: str, positions: Ints, values: Sequence[Value | None]) -> None:
+        """Changes one declared attribute of the distinct positions. None takes a value away."""
+        self._make_room()
+        self.column(name).write(positions, values)
+        self._log(positions)
 
     def moved(self, positions: Positions, old: Ints, new: Ints) -> Catalogue:
         """A copy for another model's `positions`, in which the items at `old` are at `new`."""
@@ -134,9 +137,19 @@ class Catalogue:
         return self._columns[name]
 
     def commonest(self, name: str, count: int) -> list[tuple[Scalar, int]]:
-        """Values of a text or list attribute, each with its number of available items."""
+        """Values of a text, list or boolean attribute, each with its number of available items."""
+        return self.column(name).commonest(self._available, count)
+
+    def span(self, name: str) -> tuple[Scalar, Scalar] | None:
+        """The least and the greatest value of a number or a date, among the available items."""
         column = self.column(name)
-        return [] if isinstance(column, NumberColumn) else column.commonest(self._available, count)
+        return column.span(self._available) if isinstance(column, NumberColumn) else None
+
+    def _log(self, positions: Ints) -> None:
+        self._changes += len(positions)
+        self._changed += positions[-LOGGED_CHANGES:].tolist()
+        if len(self._changed) > 2 * LOGGED_CHANGES or len(positions) > LOGGED_CHANGES:
+            del self._changed[:-LOGGED_CHANGES]
 
     def _write_attributes(self, positions: Ints, rows: Sequence[Mapping[str, Value]]) -> None:
         if names := {name for row in rows for name in row} - self.types.keys():

@@ -1,6 +1,6 @@
 """One attribute of every item, in arrays. Writing one item costs the same whatever their number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -46,8 +46,7 @@ class Codes:
 
     def commonest(self, codes: Ints, count: int) -> list[tuple[Scalar, int]]:
         totals = np.bincount(codes[codes <= MOST_NAMED], minlength=len(self.named) + 1)[1:]
-        pairs = [pair for pair in zip(self.named, totals.tolist(), strict=True) if pair[1]]
-        return sorted(pairs, key=lambda pair: (-pair[1], str(pair[0])))[:count]
+        return _commonest(self.named, totals.tolist(), count)
 
 
 class NumberColumn:
@@ -84,6 +83,19 @@ class NumberColumn:
 
     def holding(self, keys: Sequence[Any]) -> Mask:
         return _among(self._values, keys)
+
+    def commonest(self, among: Mask, count: int) -> list[tuple[Scalar, int]]:
+        if self._type != "boolean":
+            return []
+        totals = [int(np.count_nonzero(among & (self._values == each))) for each in (1, 0)]
+        return _commonest((True, False), totals, count)
+
+    def span(self, among: Mask) -> tuple[Scalar, Scalar] | None:
+        values = self._values[among & ~np.isnan(self._values)]
+        if self._type == "boolean" or not len(values):
+            return None
+        least, most = float(values.min()), float(values.max())
+        return (least, most) if self._type == "number" else (_iso(least), _iso(most))
 
     def _number(self, value: Value | None) -> float:
         if self._type == "date":
@@ -227,6 +239,16 @@ def moved[T: np.generic](
     result = np.full(size, filler, array.dtype)
     result[new] = array[old]
     return result
+
+
+def _commonest(values: Iterable[Scalar], totals: list[int], count: int) -> list[tuple[Scalar, int]]:
+    pairs = [pair for pair in zip(values, totals, strict=True) if pair[1]]
+    return sorted(pairs, key=lambda pair: (-pair[1], str(pair[0])))[:count]
+
+
+def _iso(seconds: float) -> str:
+    moment = np.datetime_as_string(np.datetime64(round(seconds), "s"), timezone="UTC")
+    return str(moment).removesuffix("T00:00:00Z")
 
 
 def _wide_enough(stored: Ints, codes: list[int]) -> Ints:

@@ -27,6 +27,11 @@ class Request:
     candidates: Ints | None = None  # if given, only these positions are ranked
     excluded: Ints | None = None  # beside those of the options and the history
 
+    @property
+    def is_narrow(self) -> bool:
+        """It names the few items that it can be given."""
+        return self.candidates is not None or bool(self.options.with_event)
+
 
 @dataclass(slots=True)
 class RankedList:
