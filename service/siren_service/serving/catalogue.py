@@ -114,7 +114,7 @@ class LiveCatalogue:
         if names := [name for name in self.columns.types if name in changed and name != CATEGORIES]:
             values = _parsed(attributes)
             for name in names:
-                self.columns.column(name).write(positions, [each.get(name) for each in values])
+                self.columns.set_attribute(name, positions, [each.get(name) for each in values])
         newer = np.flatnonzero(positions >= len(self._scorer.positions.modelled)).tolist()
         seen = self.head.serial or -1  # a text from before the upgrade has the serial 0
         return [item_ids[at] for at in newer if text_serials[at] > seen]

@@ -1,20 +1,22 @@
 """Finds items by title, best match first, in the database's own full-text index.
 
-A search goes through stages, from the best kind of match to the worst, and stops when its page is
-full. So a word that half of all titles have costs no more than a rare one.
+The order is:
 
-1. Titles that have all the words: those of one word, then of two, and so on.
+1. Titles that have all the words: titles of one word, then of two, and so on.
 2. The same, where a word may be only the start of the title's.
 3. Titles that have them anywhere, as "man" in "Batman".
+
+A search goes through that order in stages, and stops when its page is full. So it never reads all
+the titles that have a common word.
 
 The index has a term for each word, marked with the title's size ("2matrix" is "matrix" in a title
 of two words), and one for every three letters in a row ("0mat", "0atr", and so on).
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import count
+from collections.abc import Callable, Iterator, Mapping, Sized
+from functools import lru_cache, partial
+from itertools import count, islice
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -35,10 +37,11 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 from siren_service.errors import FieldError
 from siren_service.store.schema.catalogue import items, titles
 from siren_service.store.sql import given, is_postgres, rows
-from siren_service.store.words import is_unspaced, name_of, words_of
+from siren_service.store.words import is_unspaced, name_and_asides, words_of
 
 MOST_WORDS = 32  # of a query. The others are passed over
 LARGEST_SIZE = 8  # titles of more words count as this size
+FEWEST_TERMS, MOST_TERMS = 3, 12  # groups of three letters, for a look-up to be quick
 TERM_LENGTH = 40
 BLOCK = 500  # matches of one stage that are read, and sorted, together
 
@@ -60,7 +63,7 @@ class Match(NamedTuple):
 
 class _Stage(NamedTuple):
     pattern: str
-    terms: Sequence[str]  # the index must have all of these
+    terms: tuple[str, ...]  # the index must have all of these
     are_prefixes: bool = False
     better_pattern: str | None = None  # titles that fit this one came in an earlier stage
 
@@ -86,21 +89,24 @@ def search_items(connection: Connection, text: str, after: str, limit: int) -> l
         local = [func.set_config(name, "off", True) for name in ("enable_seqscan", "jit")]
         connection.execute(select(*local))
     words = list(dict.fromkeys(words_of(text)))[:MOST_WORDS]
-    for number, stage in list(enumerate(_stages(words)))[first_stage:]:
-        for position, item_id in _matches(connection, stage, words, passed):
-            if item_id != text:
-                found.append(Match(item_id, f"{number}.{position + 1}"))
-            if len(found) >= limit:
-                return found
-        passed = 0
+    for cursor, item_id in _matches(connection, words, first_stage, passed):
+        if item_id != text:
+            found.append(Match(item_id, cursor))
+        if len(found) >= limit:
+            break
     return found[:limit]
 
 
 def _entry(title: str) -> tuple[str, str]:
-    words = words_of(title)
-    size = min(len(words_of(name_of(title))) or len(words), LARGEST_SIZE)
-    terms = [f"{size}{word[:TERM_LENGTH]}{_trigrams(word)}" for word in words]
-    return f" {' '.join(words)} ", " ".join(terms)
+    """The row's `words`, such as " up | 2009 ", and its terms."""
+    name, asides = name_and_asides(title)
+    words = name + asides
+    terms = " ".join(_sized(min(len(name), LARGEST_SIZE), words)) + "".join(map(_trigrams, words))
+    return " ".join(["", *name, "|", *asides, ""]), terms
+
+
+def _sized(size: int, words: list[str]) -> tuple[str, ...]:
+    return tuple([f"{size}{word[:TERM_LENGTH]}" for word in words])
 
 
 @lru_cache(4096)
@@ -109,43 +115,66 @@ def _trigrams(word: str) -> str:
     return "".join([f" 0{word[at : at + 3]}" for at in range(len(word) - 2)])
 
 
-def _stages(words: list[str]) -> Iterator[_Stage]:
+def _matches(
+    connection: Connection, words: list[str], first_stage: int, passed: int
+) -> Iterator[tuple[str, str]]:
+    """The cursor and the id of each match, after the first `passed` of `first_stage`."""
     if not words:
         return
+    read = lru_cache(1)(partial(_read_block, connection, words))
+    for number, stage in islice(enumerate(_stages(words, read)), first_stage, None):
+        for start in count(passed - passed % BLOCK, BLOCK):
+            block = read(stage, start)
+            for position, item_id in enumerate(_best_first(block, words), start + 1):
+                if position > passed:
+                    yield f"{number}.{position}", item_id
+            if len(block) < BLOCK:
+                break
+        passed = 0
+
+
+def _stages(words: list[str], read: Callable[[_Stage, int], Sized]) -> Iterator[_Stage]:
     sizes = range(1, LARGEST_SIZE + 1)
     for size in sizes:
-        yield _Stage(WHOLE, [f"{size}{word[:TERM_LENGTH]}" for word in words])
+        yield _Stage(WHOLE, _sized(size, words))
     if all(map(is_unspaced, words)):
         return
-    # The start of a word is slow to look up if it is short, and the longest two narrow enough.
+    trigrams = "".join(map(_trigrams, words)).split()[:MOST_TERMS]
+    rest = _Stage(ANYWHERE, tuple(trigrams), better_pattern=WHOLE)
+    if len(trigrams) >= FEWEST_TERMS and len(read(rest, 0)) < BLOCK:
+        yield rest  # one block holds all the other stages, and sorting it puts them in order
+        return
+    # The start of a word is slow to look up, and the longest two narrow the search enough.
     longest = sorted(words, key=len, reverse=True)[:2]
-    starts = [word for word in longest if len(word) >= min(3, len(longest[0]))]
+    starts = [word for word in longest if len(word) > 1] or longest[:1]
     for size in sizes:
-        yield _Stage(START, [f"{size}{word[:TERM_LENGTH]}" for word in starts], True, WHOLE)
-    yield _Stage(ANYWHERE, "".join(map(_trigrams, words)).split()[:MOST_WORDS], False, START)
+        yield _Stage(START, _sized(size, starts), True, WHOLE)
+    yield rest._replace(better_pattern=START)
 
 
-def _matches(
-    connection: Connection, stage: _Stage, words: list[str], passed: int
-) -> Iterator[tuple[int, str]]:
-    """Each match's position in the stage and its item id, from position `passed` on."""
+def _best_first(block: list[tuple[str, str]], words: list[str]) -> list[str]:
     phrase = " ".join(words)
+    whole, start = ([pattern.format(word) for word in words] for pattern in (WHOLE, START))
 
-    def distance(row: tuple[str, str]) -> tuple[bool, bool, int, str]:
-        item_id, title = row
-        return not title.startswith(phrase, 1), phrase not in title, len(title), item_id
+    def distance(row: tuple[str, str]) -> tuple[bool, bool, int, bool, bool, int, str]:
+        item_id, stored = row
+        name, _, asides = stored.partition("| ")
+        title = name + asides
+        return (
+            not all(word in title for word in whole),
+            not all(word in title for word in start),
+            name.count(" "),
+            not title.startswith(phrase, 1),
+            phrase not in title,
+            len(title),
+            item_id,
+        )
 
-    for start in count(passed - passed % BLOCK, BLOCK):
-        block = _read_block(connection, stage, words, start)
-        for position, (item_id, _) in enumerate(sorted(block, key=distance), start):
-            if position >= passed:
-                yield position, item_id
-        if len(block) < BLOCK:
-            return
+    return [item_id for item_id, _ in sorted(block, key=distance)]
 
 
 def _read_block(
-    connection: Connection, stage: _Stage, words: list[str], start: int
+    connection: Connection, words: list[str], stage: _Stage, start: int
 ) -> list[tuple[str, str]]:
     """In the order of storage, since sorting would mean reading every match."""
 

@@ -39,9 +39,13 @@ def words_of(text: str) -> list[str]:
     return text.translate(_FOLDING).split()
 
 
-def name_of(title: str) -> str:
-    """The title without its asides, such as the year in "Up (2009)"."""
-    return _BRACKETED.sub(" ", title)
+def name_and_asides(title: str) -> tuple[list[str], list[str]]:
+    """The words outside brackets, and those inside, such as the year in "Up (2009)"."""
+    name, asides = (
+        words_of(_BRACKETED.sub(" ", title)),
+        words_of(" ".join(_BRACKETED.findall(title))),
+    )
+    return (name, asides) if name else (asides, [])
 
 
 def is_unspaced(word: str) -> bool:
