@@ -7,14 +7,14 @@ from datetime import date
 from decimal import Decimal
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
+from string.templatelib import Template
+from typing import Any, Concatenate, Self, overload
 from urllib.parse import quote
 from uuid import UUID
 
 import httpx
 
-P = ParamSpec("P")
-T = TypeVar("T")
+from siren_client.filters import render
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -50,7 +50,9 @@ class Call[T]:
         # Dots too, or an id of ".." would be read as a step up the path.
         url = "".join("/" + quote(_id(part), safe="").replace(".", "%2E") for part in self.path)
         content = None if self.body is None else json.dumps(self.body, default=_plain)
-        return http.build_request(self.method, url, params=self.query, content=content)
+        return http.build_request(
+            self.method, url, params=present(self.query or {}), content=content
+        )
 
     def result(self, response: httpx.Response) -> T:
         if not response.is_success:
@@ -58,6 +60,10 @@ class Call[T]:
         answer: Any = response.json() if response.content else None
         result: T = answer[self.member] if self.member else answer
         return result
+
+
+def present(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def listed(ids: Iterable[object]) -> list[str]:
@@ -74,12 +80,16 @@ def _id(value: object) -> str:
 
 def _plain(value: object) -> object:
     """What the json module cannot write by itself, such as NumPy's numbers."""
+    if isinstance(value, Template):
+        return render(value)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Integral | UUID):
         return int(value) if isinstance(value, Integral) else str(value)
     if isinstance(value, Real | Decimal):
         return float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
     if isinstance(value, Iterable):
         return list(value)
     raise TypeError(f"{value!r} cannot be sent as JSON")
@@ -103,7 +113,7 @@ class Blocking:
     def __exit__(self, *_: object) -> None:
         self.http.close()
 
-    def send(self, call: Call[T]) -> T:
+    def send[T](self, call: Call[T]) -> T:
         return call.result(self.http.send(call.request(self.http)))
 
 
@@ -118,7 +128,7 @@ class Awaiting:
     async def __aexit__(self, *_: object) -> None:
         await self.http.aclose()
 
-    async def send(self, call: Call[T]) -> T:
+    async def send[T](self, call: Call[T]) -> T:
         return call.result(await self.http.send(call.request(self.http)))
 
 
