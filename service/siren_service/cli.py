@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from siren_model.errors import SirenError
+from siren_service.scratch import remove_abandoned
 
 COMMANDS = (
     "importing",
@@ -38,6 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
+        remove_abandoned()
         return int(args.run(args) or 0)
     except BrokenPipeError:
         # As in `siren export | head`: keep the final flush from failing too.

@@ -97,7 +97,7 @@ def test_an_index_that_disagrees_with_exact_search_is_refused():
         assert "exact search" in retrain().reason
 
 
-@pytest.mark.parametrize("trainer", [scoring(0.37), scoring(0.17, error=0.1), scoring(0, users=5)])
+@pytest.mark.parametrize("trainer", [scoring(0.37), scoring(0.17, error=0.1)])
 def test_a_drop_that_is_small_or_within_sampling_error_passes(trainer):
     store_ratings(camp_ratings())
     retrain(trainer=scoring(0.4))

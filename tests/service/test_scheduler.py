@@ -66,7 +66,7 @@ def test_large_growth_is_retrained_once_writes_have_settled(database):
 
 def test_a_killed_run_is_retried_and_a_live_one_left_alone(database):
     trained_camps()
-    with database.retrain_lock():
+    with database.exclusive(runs.RETRAIN_LOCK):
         with database.write() as connection:
             runs.start_run(connection, trigger="command", recipe="live")
         assert scheduler(database).trigger() is None

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from siren_model.errors import InputError
-from siren_service.errors import Conflict, RetrainRunning
+from siren_service.errors import Conflict
 from siren_service.settings import load_settings
 from siren_service.store import catalogue, ratings, schema, sql, trending
 from siren_service.store.async_database import AsyncDatabase
@@ -132,11 +132,6 @@ def test_overlapping_writers_do_not_deadlock(database):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(24)))
     assert stored(database, "63") == {"63": 5}
-
-
-def test_one_retrain_holds_the_lock_at_a_time(database):
-    with database.retrain_lock(), pytest.raises(RetrainRunning), database.retrain_lock():
-        pass
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,6 @@ def retrain(*, force=False, override=False, trainer=train_once, **settings):
         return job.Retrain(
             database=database,
             settings=loaded,
-            training=loaded.training(),
             force=force,
             override=override,
         ).run()

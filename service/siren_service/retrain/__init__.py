@@ -1,1 +1,1 @@
-"""From stored ratings to an active model: the job, its gate, its schedule and its bundles."""
+"""From stored feedback to an active model: the job, its gate, its schedule and its bundles."""

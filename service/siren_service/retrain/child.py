@@ -19,9 +19,10 @@ def use_one_thread() -> None:
 
 
 def start_training(trigger: str, *options: str) -> subprocess.Popen[bytes]:
+    """It ends when this process does, because its standard input is then closed."""
     withheld = os.environ.get(_FOR_WORKERS, "").split()
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "siren_service", "train", f"--trigger={trigger}", *options],
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         env={name: value for name, value in os.environ.items() if name not in withheld},
     )

@@ -4,29 +4,36 @@ from siren_service.errors import Conflict
 from siren_service.retrain.bundles import Bundles
 from siren_service.store import runs
 from siren_service.store.database import Database
-from siren_service.store.schema import runs as schema
+from siren_service.store.state import lock_state, read_state
 
 
-def activate(database: Database, bundles: Bundles, version: str) -> str:
+def activate(database: Database, bundles: Bundles, version: str) -> None:
     """Any kept model, also one that the gate refused. Any but the newest is then held."""
     with database.read() as connection:
         run = runs.get_run(connection, version)
-        passed = schema.runs.c.outcome.in_(("published", "held"))
-        newer = runs.find_runs(connection, schema.runs.c.number > run.number, passed, limit=1)
     if run.has_bundle and not bundles.loadable(version):
         raise Conflict(f"the bundle of {version} is missing or damaged")
     with database.write() as connection:
-        runs.activate(connection, version, hold=bool(newer))
-    return version
+        lock_state(connection)
+        runs.activate(connection, version, hold=run.number < runs.newest_passed(connection))
 
 
-def roll_back(database: Database, bundles: Bundles) -> str:
-    """To the model that served before this one, which is then held."""
+def roll_back(database: Database, bundles: Bundles, to: str | None = None) -> None:
+    """To the model that served before this one, which is then held.
+
+    With `to`, only if that is the one, so that two operators at once go back a single step.
+    """
     with database.read() as connection:
-        earlier = runs.earlier_models(connection)
-    for run in earlier:
-        if bundles.loadable(run.version):
-            with database.write() as connection:
-                runs.activate(connection, run.version, hold=True)
-            return run.version
-    raise Conflict("there is no earlier model to roll back to")
+        active, earlier = read_state(connection).active_model, runs.earlier_models(connection)
+    if to and to == active:
+        raise Conflict(f"{to} is the active model already")
+    target = next((run.version for run in earlier if bundles.loadable(run.version)), None)
+    if not (active and target):
+        raise Conflict("there is no earlier model to roll back to")
+    if to and to != target:
+        raise Conflict(f"a rollback would now serve {target}, and not {to}")
+    with database.write() as connection:
+        if lock_state(connection).active_model != active:
+            raise Conflict("the active model has just been changed by someone else")
+        runs.update_run(connection, active, rolled_back=True)
+        runs.activate(connection, target, hold=True)

@@ -12,7 +12,6 @@ from pathlib import Path
 from sqlalchemy import Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from siren_service.errors import RetrainRunning
 from siren_service.settings import ServiceSettings
 from siren_service.store.address import database_address
 from siren_service.store.failures import explained, reconnect_if_read_only
@@ -87,17 +86,6 @@ class Database:
                 # If the server has gone, so has the lock, and the work that was done stands.
                 with suppress(DBAPIError):
                     connection.rollback()
-
-    @contextmanager
-    def retrain_lock(self) -> Iterator[None]:
-        with self.exclusive("retrain") as held:
-            if not held:
-                raise RetrainRunning
-            yield
-
-    def is_retraining(self) -> bool:
-        with self.exclusive("retrain") as held:
-            return not held
 
     @contextmanager
     def _transaction(self, isolation: str, sqlite_begin: str) -> Iterator[Connection]:
