@@ -1,56 +1,17 @@
-"""The retrain job, its gate and the registry."""
+"""The retrain job."""
 
-import json
-from dataclasses import replace
 from unittest import mock
 
-import numpy as np
 import pytest
 
 from siren_model.bundle import parent
-from siren_model.bundle.fitted import Validation
 from siren_model.errors import NotEnoughRatings
-from siren_model.search.index import Index
 from siren_service.cli import main
 from siren_service.retrain import job
-from support.camps import camp_ratings, share_of, train_once
+from support.camps import camp_ratings, share_of
+from support.retraining import altered, models, scoring
 from support.servers import wait_until
 from support.service import Api, ids, retrain, store_ratings, trained_camps
-
-
-def altered(**changes):
-    """A trainer whose result has each named field passed through a function."""
-
-    def trainer(*arguments, **options):
-        fitted = train_once(*arguments, **options)
-        return replace(fitted, **{name: f(getattr(fitted, name)) for name, f in changes.items()})
-
-    return trainer
-
-
-def scoring(ndcg, trending=0.2, error=0.005, users=1000):
-    held_out = Validation(
-        users=users,
-        ndcg=ndcg,
-        trending_ndcg=trending,
-        standard_error=error,
-        by_time=False,
-        curve=[],
-    )
-    return altered(validation=lambda _: held_out)
-
-
-@pytest.fixture
-def models(capsys):
-    """Runs `siren models ...`, and gives the registry afterwards."""
-
-    def run(*arguments, status=0):
-        assert not arguments or main(["models", *arguments]) == status
-        capsys.readouterr()
-        main(["models", "list", "--json"])
-        return json.loads(capsys.readouterr().out)
-
-    return run
 
 
 def test_a_run_is_skipped_only_while_nothing_has_changed(store, home):
@@ -70,80 +31,11 @@ def test_a_run_is_skipped_only_while_nothing_has_changed(store, home):
 
 
 @pytest.mark.parametrize(
-    ("trainer", "reason"),
-    [
-        (altered(item_vectors=lambda vectors: vectors * np.nan), "not finite"),
-        (altered(user_vectors=lambda vectors: 0 * vectors + vectors[0]), "collapsed"),
-        (scoring(0.15), "below trending"),
-        (scoring(0.21), "below the active"),
-    ],
-)
-def test_a_bad_candidate_is_refused_and_the_old_model_stays(models, trainer, reason):
-    store_ratings(camp_ratings())
-    good = retrain(trainer=scoring(0.4))
-    bad = retrain(trainer=trainer, force=True)
-    assert (bad.outcome, models()["active"]) == ("refused", good.version)
-    assert reason in bad.reason
-
-
-def test_an_index_that_disagrees_with_exact_search_is_refused():
-    real = Index.build
-
-    def scrambled(vectors, queries, **options):
-        return real(np.ascontiguousarray(-vectors), queries, **options)
-
-    store_ratings(camp_ratings())
-    with mock.patch.object(Index, "build", scrambled):
-        assert "exact search" in retrain().reason
-
-
-@pytest.mark.parametrize("trainer", [scoring(0.37), scoring(0.17, error=0.1)])
-def test_a_drop_that_is_small_or_within_sampling_error_passes(trainer):
-    store_ratings(camp_ratings())
-    retrain(trainer=scoring(0.4))
-    assert retrain(trainer=trainer, force=True).outcome == "published"
-
-
-def test_a_refusal_is_reported_and_an_operator_can_override_it(models, capsys):
-    trained_camps()
-    with mock.patch.object(job, "train_in_child", scoring(0.1)):
-        assert main(["train", "--force"]) == 1
-    refused = models()["runs"][0]["version"]
-    main(["models", "list"])
-    assert "The last retrain was refused" in capsys.readouterr().out
-    assert (models("activate", refused)["active"], models()["held"]) == (refused, False)
-    overridden = retrain(trainer=scoring(0.05), force=True, override=True)
-    assert models()["active"] == overridden.version
-
-
-def test_a_rollback_holds_until_it_is_released(store, models):
-    first = trained_camps()
-    models("rollback", status=1)
-    retrain(force=True)
-    assert models("rollback")["active"] == first
-    assert (retrain(force=True).outcome, models()["active"]) == ("held", first)
-    models("release")
-    newest = retrain(force=True).version
-    assert models()["active"] == newest
-    assert models("activate", first)["held"]
-    assert not models("activate", newest)["held"]
-    assert models("activate", "unknown", status=1)["active"] == newest
-
-
-def test_old_bundles_are_pruned_but_not_another_databases(home, models):
-    first = trained_camps()
-    (home / "models" / "foreign").mkdir()
-    kept = [retrain(force=True, keep_models=2).version for _ in range(3)][-2:]
-    assert {folder.name for folder in (home / "models").iterdir()} == {*kept, "foreign"}
-    assert models("activate", first, status=1)["active"] == kept[-1]
-
-
-@pytest.mark.parametrize(
     "ratings",
     [[], camp_ratings()[:1], [r for r in camp_ratings() if r["rating"] == 1]],
     ids=["empty", "one rating", "only dislikes"],
 )
-def test_with_nothing_to_learn_the_api_answers_and_training_says_why(ratings, models, monkeypatch):
+def test_with_nothing_to_learn_the_api_answers_and_training_says_why(ratings, monkeypatch):
     monkeypatch.setenv("SIREN_SCALE", "1:5")
     if ratings:
         store_ratings(ratings)

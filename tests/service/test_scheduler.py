@@ -5,22 +5,26 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from siren_model.data.scale import Scale
-from siren_model.errors import InputError
+from siren_model.errors import InputError, NotEnoughRatings
 from siren_service.retrain.scheduler import Scheduler
 from siren_service.settings import load_settings
 from siren_service.store import runs
-from siren_service.store.sql import execute
+from siren_service.store.catalogue import edit_items
 from siren_service.store.state import store_scale
-from support.camps import camp_ratings
+from support.camps import ITEMS, camp_ratings
+from support.retraining import let_time_pass
 from support.service import retrain, store_ratings, trained_camps
-
-DAY = 86_400 * 10**6
 
 
 def scheduler(database, **settings):
     return Scheduler(
         database, load_settings(**{"cron": "0 0 1 1 *", "settle_seconds": 0} | settings)
     )
+
+
+def outcomes(database):
+    with database.read() as connection:
+        return [run.outcome for run in runs.find_runs(connection)]
 
 
 def newcomers(count, start=0):
@@ -37,8 +41,7 @@ def test_it_waits_for_ratings_then_trains_once(database):
 
 def test_runs_missed_in_downtime_are_caught_up_once(database):
     trained_camps()
-    with database.write() as connection:
-        execute(connection, "UPDATE runs SET started_at = started_at - :gap", gap=3 * DAY)
+    let_time_pass(database, days=3)
     assert scheduler(database, cron="0 3 * * *").trigger() == "schedule"
     assert retrain().outcome == "skipped"
     assert scheduler(database, cron="0 3 * * *").trigger() is None
@@ -46,11 +49,11 @@ def test_runs_missed_in_downtime_are_caught_up_once(database):
 
 def test_a_lost_bundle_or_a_corrected_scale_is_retrained_early(database, home):
     trained_camps()
+    shutil.rmtree(home / "models")
+    assert scheduler(database).trigger() == "no model"
     with database.write() as connection:
         store_scale(connection, Scale(1, 5, 2.5))
     assert scheduler(database).trigger() == "new scale"
-    shutil.rmtree(home / "models")
-    assert scheduler(database).trigger() == "no model"
 
 
 def test_large_growth_is_retrained_once_writes_have_settled(database):
@@ -70,7 +73,48 @@ def test_a_killed_run_is_retried_and_a_live_one_left_alone(database):
         with database.write() as connection:
             runs.start_run(connection, trigger="command", recipe="live")
         assert scheduler(database).trigger() is None
+        assert outcomes(database)[0] == "running"
+    assert scheduler(database).trigger() is None
+    assert outcomes(database)[0] == "failed"
+    let_time_pass(database, minutes=2)
     assert scheduler(database).trigger() == "retry"
+
+
+def test_the_wait_doubles_with_each_killed_run_however_much_is_written(database):
+    store_ratings(camp_ratings())
+    for minutes in (2, 4, 8):
+        with database.write() as connection:
+            runs.start_run(connection, trigger="no model", recipe="live")
+        store_ratings(newcomers(10, start=10 * minutes))
+        assert scheduler(database).trigger() is None
+        let_time_pass(database, minutes=minutes - 1)
+        assert scheduler(database).trigger() is None
+        let_time_pass(database, minutes=1)
+        assert scheduler(database).trigger() == "no model"
+
+
+def test_a_site_that_had_too_little_trains_as_soon_as_it_has_more(database):
+    store_ratings(camp_ratings()[:1])
+    with pytest.raises(NotEnoughRatings):
+        retrain(scale="1:5")
+    assert scheduler(database, scale="1:5").trigger() is None
+    store_ratings(camp_ratings())
+    assert scheduler(database, scale="1:5").trigger() == "no model"
+
+
+def test_new_text_is_retrained_and_new_prices_are_not(database):
+    def edit(count, **fields):
+        with database.write() as connection:
+            edit_items(connection, [{"item_id": item} | fields for item in ITEMS["a"][:count]])
+
+    trained_camps()
+    edit(30, attributes={"price": 5})
+    assert (scheduler(database).trigger(), retrain().outcome) == (None, "skipped")
+    edit(2, title="Tent")
+    assert scheduler(database).trigger() is None
+    edit(30, title="Tent")
+    assert (scheduler(database).trigger(), retrain().outcome) == ("new text", "published")
+    assert scheduler(database).trigger() is None
 
 
 def test_an_hour_that_happens_twice_fires_once():
