@@ -42,6 +42,25 @@ def _day(quarter_hour: int, zone: ZoneInfo) -> str:
     return datetime.fromtimestamp(quarter_hour * 900, zone).date().isoformat()
 
 
+def store_lists(connection: Connection, writer: int, zone: ZoneInfo, batch: list[Entry]) -> None:
+    """Add them to the log and to the totals, and their users to the experiments."""
+    groups = defaultdict[tuple[str, ...], list[NewList]](list)
+    for at, user_id, placement, model, source, item_ids, new_items, _ in batch:
+        key = (_day(at // _QUARTER_HOUR, zone), placement, model, source)
+        groups[key].append((at, writer, user_id or None, item_ids, new_items))
+    for key, lists in groups.items():
+        impressions.add_impressions(connection, Group(*key), lists)
+    results_queue.lock_results(connection)
+    for key, lists in groups.items():
+        daily_totals.count_lists(connection, Group(*key), lists)
+    first_lists = {
+        (arm.number, user_id): (arm.arm, at)
+        for at, user_id, _, _, _, _, _, arm in reversed(batch)
+        if arm and arm.name is not None
+    }
+    experiments.add_members(connection, first_lists)
+
+
 class ImpressionLog:
     def __init__(self, database: AsyncDatabase, zone: ZoneInfo, *, enabled: bool) -> None:
         self._database, self._zone, self._enabled = database, zone, enabled
@@ -135,29 +154,11 @@ class ImpressionLog:
         # An earlier try may have been committed though its answer was lost.
         written = results_queue.last_list_of(connection, self.writer)
         batch = [entry for entry in batch if entry[0] > written]
-        groups = self._by_group(batch)
-        for group, lists in groups.items():
-            impressions.add_impressions(connection, group, lists)
-        results_queue.lock_results(connection)
-        for group, lists in groups.items():
-            daily_totals.count_lists(connection, group, lists)
-        first_lists = {
-            (arm.number, user_id): (arm.arm, at)
-            for at, user_id, _, _, _, _, _, arm in reversed(batch)
-            if arm and arm.name is not None
-        }
-        experiments.add_members(connection, first_lists)
+        store_lists(connection, self.writer, self._zone, batch)
         if dropped:
             daily_totals.count_dropped(connection, day_of(self.now(), self._zone), dropped)
         last_list = batch[-1][0] if batch else written
         results_queue.note_progress(connection, self.writer, caught_up_to, last_list)
-
-    def _by_group(self, batch: list[Entry]) -> dict[Group, list[NewList]]:
-        groups, writer = defaultdict(list), self.writer
-        for at, user_id, placement, model, source, item_ids, new_items, _ in batch:
-            key = (_day(at // _QUARTER_HOUR, self._zone), placement, model, source)
-            groups[key].append((at, writer, user_id or None, item_ids, new_items))
-        return {Group(*key): lists for key, lists in groups.items()}
 
     def _remove(self, batch: list[Entry], size: int) -> None:
         del self._waiting[: len(batch)]

@@ -99,7 +99,7 @@ class Tracker:
                 break
         deadline = time.monotonic() + BUSY_SECONDS
         while upkeep_is_due and time.monotonic() < deadline:
-            if not await self._database.write(_keep_up, self._settings):
+            if not await self._database.write(keep_up, self._settings):
                 self._upkeep_due, upkeep_is_due = time.monotonic() + UPKEEP_SECONDS, False
 
     @asynccontextmanager
@@ -140,7 +140,7 @@ def _read_poll(connection: Connection) -> _Poll:
     return _Poll(now, experiments.shaping_lists(connection), results_queue.has_jobs(connection))
 
 
-def _keep_up(connection: Connection, settings: ServiceSettings) -> bool:
+def keep_up(connection: Connection, settings: ServiceSettings) -> bool:
     """Merges samples and deletes old lists. Says whether more is left to do."""
     results_queue.lock_results(connection)
     oldest_kept = read_state(connection).now - settings.impression_retention_days * DAY
