@@ -17,6 +17,7 @@ COMMANDS = (
     "recommend",
     "evaluate",
     "models",
+    "results",
     "exporting",
     "scale",
     "keys",

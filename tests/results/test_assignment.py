@@ -23,12 +23,12 @@ def arms_of(one, users=USERS):
 
 def test_users_are_split_by_the_shares():
     sizes = Counter(arms_of(experiment({"name": "b", "share": 0.1}, {"name": "c"})))
-    assert [sizes[name] / len(USERS) for name in "abc"] == pytest.approx([0.45, 0.1, 0.45], 0.06)
+    assert [sizes[name] / len(USERS) for name in "abc"] == pytest.approx([0.45, 0.1, 0.45], abs=0.01)
 
 
 def test_arms_stay_the_same_from_one_release_to_the_next():
     """A change would move users between the arms of running experiments."""
-    assert "".join(arms_of(experiment(), USERS[:24])) == "PINNED"
+    assert "".join(arms_of(experiment(), USERS[:24])) == "bbbabbabbbbabbbaabbbabbb"
 
 
 def test_an_experiment_does_not_inherit_the_split_of_the_one_before():

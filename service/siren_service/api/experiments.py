@@ -62,9 +62,9 @@ async def adopt_arm(
 async def delete_experiment(name: ExperimentName, services: Context) -> None:
     """Remove it with its result, running or not."""
     await services.worker.database.write(lifecycle.delete, name)
-    await services.tracker.poll()
+    await services.worker.tracker.poll()
 
 
 async def _changed(name: str, services: Services) -> Standing:
-    await services.tracker.poll()  # so that this worker's very next list follows the change
+    await services.worker.tracker.poll()  # so that this worker's very next list follows the change
     return await get_experiment(name, services)

@@ -58,7 +58,7 @@ def adopt(connection: Connection, name: str, arm_name: str | None) -> None:
         raise Conflict(f"arm {experiment.adopted!r} has been adopted already")
     arm = _chosen_arm(connection, experiment, arm_name)
     if model := experiment.model_name(arm):
-        arm_models.adopt_arm_model(connection, model)
+        arm_models.adopt_arm_model(connection, model, arm["recipe"], arm["options"])
     _stop(connection, experiment, now)
     changes_lists = bool(arm["placement"] or arm["source"])
     stays = changes_lists and experiment.placement is None
@@ -74,7 +74,6 @@ def adopt(connection: Connection, name: str, arm_name: str | None) -> None:
     experiments.update_experiment(
         connection, experiment.number, adopted=arm["name"], shapes_lists=stays
     )
-    _remove_models(connection, experiment)
 
 
 def delete(connection: Connection, name: str) -> None:
