@@ -33,6 +33,7 @@ _latency = Histogram(
     registry=registry,
 )
 ratings_stored = Counter("siren_ratings_stored", "Ratings acknowledged", registry=registry)
+events_stored = Counter("siren_events_stored", "Events acknowledged", registry=registry)
 _cache = Counter("siren_cache_lookups", "Lists looked up", ["result"], registry=registry)
 _hits, _misses = _cache.labels("hit"), _cache.labels("miss")
 _lists = Counter("siren_lists", "Lists answered", ["source"], registry=registry)

@@ -151,13 +151,14 @@ class Postgres(Process):
 class Redis(Process):
     stop_signal = signal.SIGKILL
 
-    def __init__(self):
+    def __init__(self, *options):
+        self.options = options
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.folder = tempfile.TemporaryDirectory(prefix="siren-redis-")
 
     def start(self):
-        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        address = ["--bind", "127.0.0.1", "--port", str(self.port), *self.options]
         self.process = subprocess.Popen(
             [require("redis-server"), *address, "--save", "", "--dir", self.folder.name],
             stdout=subprocess.DEVNULL,

@@ -100,6 +100,12 @@ def upgrade() -> None:
         sa.Column("serial", sa.BigInteger, primary_key=True, autoincrement=False),
         _number("revision"),
         sa.Column("step", sa.LargeBinary),
-        sa.Column("whole", sa.LargeBinary),
+    )
+    op.create_table(
+        "counts_checkpoint",
+        sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("parts", sa.Integer, nullable=False),
+        *map(_number, ("serial", "revision")),
+        sa.Column("counts", sa.LargeBinary, nullable=False),
     )
     op.execute("INSERT INTO counts_head (id) VALUES (1)")

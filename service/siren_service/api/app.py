@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from siren_model.errors import SirenError
 from siren_service import RELEASE, console, metrics
-from siren_service.api import docs, health, items, lists, models, problems, ratings
+from siren_service.api import docs, events, health, items, lists, models, problems, ratings
 from siren_service.api.context import Services
 from siren_service.api.gateway import Gateway
 from siren_service.api.queries import DeclaredQueries
@@ -25,6 +25,7 @@ from siren_service.settings import ServiceSettings, load_settings
 
 ROUTES = (
     ratings,
+    events,
     lists,
     items,
     models,

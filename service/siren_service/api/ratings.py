@@ -1,23 +1,61 @@
-"""Routes that write, read and erase ratings."""
+"""Routes that write and read ratings, and that list, merge and erase users."""
 
 import re
 import time
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import APIRouter, Body, Depends, Query, Response
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from siren_model.data.feedback import of_ratings
 from siren_service import limits, metrics
 from siren_service.api.access import require_admin
+from siren_service.api.batches import OneOrMany, one_or_many
 from siren_service.api.context import Context, Paging, PathId, Search, Services, as_json
-from siren_service.api.problems import MANY, ONE
-from siren_service.errors import NotFound
-from siren_service.serving.options import Id
-from siren_service.store import ratings, users
+from siren_service.errors import FieldError, NotFound
+from siren_service.serving.options import NO_NUL, Id
+from siren_service.store import accounts, ratings, users
+from siren_service.store.scale import scale_in_force
 from siren_service.store.sql import to_datetime, to_microseconds
 
 router = APIRouter(tags=["ratings"])
+
+LIST_ID_LENGTH = 64
+
+
+def _compact_date(given: object) -> object:
+    """Pydantic would take "20210314" for a time in 1970."""
+    is_compact = isinstance(given, str) and re.fullmatch(r"\d{8}(T.*)?", given)
+    return datetime.fromisoformat(str(given)) if is_compact else given
+
+
+def _not_ahead(moment: datetime | None) -> datetime | None:
+    if moment is None:
+        return None
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment.timestamp() > time.time() + limits.CLOCK_LEAD_SECONDS:
+        raise ValueError("It is more than five minutes in the future")
+    if moment.year < 1900:
+        raise ValueError("It is before 1900")
+    return moment
+
+
+Timestamp = Annotated[
+    datetime | None,
+    BeforeValidator(_compact_date),
+    AfterValidator(_not_ahead),
+    Field(
+        description="ISO 8601, UTC unless it has a zone, or epoch seconds or milliseconds. "
+        "Left out, it is the database's time.",
+        examples=[None],
+    ),
+]
+ListId = Annotated[
+    Annotated[str, Field(max_length=LIST_ID_LENGTH, pattern=NO_NUL)] | None,
+    Field(description="Of the list that showed the item, to credit it.", examples=[None]),
+]
 
 
 class ItemRating(BaseModel):
@@ -31,42 +69,12 @@ class ItemRating(BaseModel):
         le=limits.RATING_MAGNITUDE,
         examples=[5],
     )
-    timestamp: datetime | None = Field(
-        default=None,
-        description="ISO 8601, UTC unless it has a zone, or epoch seconds or milliseconds. "
-        "Left out, it is the database's time.",
-        examples=[None],
-    )
-
-    @field_validator("timestamp", mode="before")
-    @classmethod
-    def _compact_date(cls, given: object) -> object:
-        """Pydantic would take "20210314" for a time in 1970."""
-        is_compact = isinstance(given, str) and re.fullmatch(r"\d{8}(T.*)?", given)
-        return datetime.fromisoformat(str(given)) if is_compact else given
-
-    @field_validator("timestamp")
-    @classmethod
-    def _not_ahead(cls, moment: datetime | None) -> datetime | None:
-        if moment is None:
-            return None
-        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-        if moment.timestamp() > time.time() + limits.CLOCK_LEAD_SECONDS:
-            raise ValueError("It is more than five minutes in the future")
-        if moment.year < 1900:
-            raise ValueError("It is before 1900")
-        return moment
+    timestamp: Timestamp = None
 
 
 class UserRating(ItemRating):
     user_id: Id = Field(examples=["7"])
-
-
-Posted = Annotated[
-    Annotated[UserRating, Tag(ONE)]
-    | Annotated[list[UserRating], Field(max_length=limits.BATCH), Tag(MANY)],
-    Discriminator(lambda body: MANY if isinstance(body, list) else ONE),
-]
+    list_id: ListId = None
 
 
 class Stored(BaseModel):
@@ -76,6 +84,9 @@ class Stored(BaseModel):
 class StoredRating(BaseModel):
     item_id: str = Field(examples=["0042"])
     rating: float = Field(examples=[5])
+    sentiment: Literal["like", "neutral", "dislike"] | None = Field(
+        description="Null until there is a scale."
+    )
     timestamp: datetime | None
     title: str | None
 
@@ -98,25 +109,37 @@ class UsersQuery(Paging):
     search: Search = Field(default="", description="The start of a user id.")
 
 
-async def store(services: Services, posted: Posted) -> bytes:
+class Merge(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    visitor: Id = Field(alias="from", examples=["visitor-17"])
+
+
+class Merged(BaseModel):
+    """How many the user gained."""
+
+    ratings: int
+    events: int
+
+
+@router.post("/ratings", response_model=Stored)
+async def post_ratings(
+    posted: Annotated[OneOrMany[UserRating], Body()], services: Context
+) -> Response:
+    """Store one rating or a list, whole or not at all. Per user and item, the newest wins."""
     rows = [
         ratings.Rating(
             each.user_id,
             each.item_id,
             each.rating,
             None if each.timestamp is None else to_microseconds(each.timestamp),
+            each.list_id,
         )
-        for each in (posted if isinstance(posted, list) else [posted])
+        for each in await one_or_many(posted, UserRating, services)
     ]
-    await services.intake.store(rows)
+    await services.intake.store_ratings(rows)
     metrics.ratings_stored.inc(len(rows))
-    return b'{"stored":%d}' % len(rows)
-
-
-@router.post("/ratings", response_model=Stored)
-async def post_ratings(posted: Annotated[Posted, Body()], services: Context) -> Response:
-    """Store one rating or a list, whole or not at all. Per user and item, the newest wins."""
-    return as_json(await store(services, posted))
+    return as_json({"stored": len(rows)})
 
 
 @router.get("/users", response_model=UsersPage)
@@ -136,10 +159,12 @@ async def user_ratings(
     rows = await services.worker.database.read(
         ratings.page_of_ratings, user_id, paging.after, paging.limit + 1
     )
+    sentiments = await _sentiments(services, sorted({row[1] for row in rows}))
     entries = [
         {
             "item_id": item_id,
             "rating": rating,
+            "sentiment": sentiments.get(rating),
             "timestamp": None if rated_at is None else to_datetime(rated_at),
             "title": title,
         }
@@ -157,6 +182,24 @@ async def delete_rating(user_id: PathId, item_id: PathId, services: Context) -> 
 
 @router.delete("/users/{user_id:id}", status_code=204, dependencies=[Depends(require_admin)])
 async def erase_user(user_id: PathId, services: Context) -> None:
-    """Remove the user and all their ratings, from the store and every answer. Admin key."""
-    if not await services.worker.database.write(ratings.erase_user, user_id):
+    """Remove the user and all that they did, from the store and every answer. Admin key."""
+    if not await services.worker.database.write(accounts.erase_user, user_id):
         raise NotFound(f"there is no user {user_id!r}")
+
+
+@router.post("/users/{user_id:id}/merge")
+async def merge_users(user_id: PathId, merge: Merge, services: Context) -> Merged:
+    """Move all of a visitor's ratings and events to this user, at one moment."""
+    if merge.visitor == user_id:
+        raise FieldError("from", "a user cannot be merged into themselves")
+    merged = await services.worker.database.write(accounts.merge_users, merge.visitor, user_id)
+    return Merged(**merged._asdict())
+
+
+async def _sentiments(services: Services, values: list[float]) -> dict[float, str]:
+    scale = await services.worker.database.read(scale_in_force, services.worker.settings)
+    if scale is None:
+        return {}
+    edges = of_ratings(np.array(values, np.float64), scale)
+    names = np.select([edges.liked, edges.aversions > 0], ["like", "dislike"], "neutral")
+    return dict(zip(values, names.tolist(), strict=True))

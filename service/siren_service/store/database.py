@@ -126,7 +126,4 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute("PRAGMA journal_size_limit = 67108864")
-    connection.create_function(
-        "translate", 3, lambda s, a, b: s and s.translate(str.maketrans(a, b))
-    )
     connection.create_function("clock_microseconds", 0, lambda: time.time_ns() // 1000)

@@ -1,11 +1,11 @@
 """Bring the schema up to date, one process at a time."""
 
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from filelock import FileLock
-from sqlalchemy import BigInteger, Connection, cast, column, func, inspect, select, table
+from sqlalchemy import BigInteger, Connection, Engine, cast, column, func, inspect, select, table
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.schema import CreateSchema
 
@@ -13,13 +13,19 @@ from siren_service.errors import Conflict
 from siren_service.store.failures import explained
 from siren_service.store.schema import REVISION
 
-if TYPE_CHECKING:
-    from siren_service.store.database import Database
-
 MIGRATION_LOCK = 0x5152454E01
 # Not Alembic's default name, which a site's own schema in the same database may be using.
 VERSION_TABLE = "siren_version"
 OWN_SCHEMA = "Set SIREN_DATABASE_SCHEMA=siren to keep the tables in a schema of their own"
+
+
+class Database(Protocol):
+    engine: Engine
+    is_postgres: bool
+    schema: str | None
+
+    def read(self) -> AbstractContextManager[Connection]: ...
+    def write(self) -> AbstractContextManager[Connection]: ...
 
 
 def migrate(database: Database) -> None:
@@ -65,7 +71,7 @@ def _check_encoding(connection: Connection) -> None:
 
 
 def _file_lock(database: Database) -> FileLock:
-    return FileLock(f"{database.url.database}.migrate")
+    return FileLock(f"{database.engine.url.database}.migrate")
 
 
 def _upgrade(database: Database) -> None:

@@ -1,12 +1,15 @@
 """What Postgres and SQLite spell differently, and the values that every table shares."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
+import numpy as np
 import orjson
+from cachetools import LRUCache, cached
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
@@ -28,11 +31,15 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
-from sqlalchemy.types import TypeEngine
+from sqlalchemy.types import NullType, TypeEngine
+
+from siren_model.arrays import Floats
 
 type Rows = "CursorResult[*tuple[Any, ...]]"
 
 MICROSECONDS = 1_000_000
+_DAY = 86_400 * MICROSECONDS
+_DAYS_BACK = 2**20  # both databases round a negative quotient up
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 
@@ -51,6 +58,11 @@ def to_microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // _TICK
 
 
+def day_of[T: (int, ColumnElement[int])](microseconds: T) -> T:
+    """Days since 1970, of a number or of a column."""
+    return (microseconds + _DAYS_BACK * _DAY) // _DAY - _DAYS_BACK
+
+
 def new_revision() -> int:
     """Random, because a counter would repeat after an erasure or a restore."""
     return 1 + secrets.randbits(62)
@@ -63,6 +75,18 @@ def is_postgres(connection: Connection) -> bool:
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes ON CONFLICT. SQLite needs a WHERE in any SELECT that feeds it."""
     return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
+
+
+def built_once[**P, T](build: Callable[P, T]) -> Callable[P, T]:
+    """For a function from a connection and tables to a statement that runs in every commit.
+
+    Building a statement takes longer than running it.
+    """
+
+    def key(connection: Connection, *arguments: object) -> tuple[object, ...]:
+        return (connection.dialect.name, *arguments)
+
+    return cached(LRUCache(16), key, threading.Lock())(build)
 
 
 def given(**columns: type[TypeEngine[Any]] | TypeEngine[Any]) -> Subquery:
@@ -109,6 +133,35 @@ class gather(FunctionElement[list[Any]]):
     inherit_cache = True
 
 
+class gather_each(FunctionElement[list[Any]]):
+    """As `gather`, for several columns: a list of lists, or of Nones if there are no rows."""
+
+    type = _Json()
+    inherit_cache = True
+
+
+class _Packed(TypeDecorator[Floats]):
+    impl = NullType
+    cache_ok = True
+
+    def process_result_value(self, value: bytes | str | None, dialect: object) -> Floats:
+        if isinstance(value, str):
+            return np.array(orjson.loads(value), np.float64).T.ravel()
+        return np.frombuffer(value or b"", ">f8").astype(np.float64)
+
+
+class pack(FunctionElement[Floats]):
+    """Collects columns of numbers into one flat array, row after row, with NaN for NULL."""
+
+    type = _Packed()
+    inherit_cache = True
+
+
+class greatest(FunctionElement[int]):
+    type = BigInteger()
+    inherit_cache = True
+
+
 class _elements(FunctionElement[Any]):
     name = "elements"
     inherit_cache = True
@@ -118,23 +171,47 @@ class _field(FunctionElement[Any]):
     inherit_cache = True
 
 
-def _spell(function: type[FunctionElement[Any]], **spellings: str) -> None:
+def _spell(function: type[FunctionElement[Any]], **spellings: Callable[..., str]) -> None:
+    """Tells SQLAlchemy how each database writes the function, given the SQL of its arguments."""
+
     @compiles(function)
     def _(element: FunctionElement[Any], compiler: SQLCompiler, **options: Any) -> str:
         arguments = (compiler.process(each, **options) for each in element.clauses)
-        return spellings[compiler.dialect.name].format(*arguments)
+        return spellings[compiler.dialect.name](*arguments)
+
+
+def _postgres_lists(*columns: str) -> str:
+    return f"CAST(json_build_array({', '.join(f'array_agg({c})' for c in columns)}) AS text)"
+
+
+def _sqlite_lists(*columns: str) -> str:
+    return f"json_array({', '.join(f'json_group_array({c})' for c in columns)})"
+
+
+def _postgres_bytes(*columns: str) -> str:
+    numbers = (f"float8send(coalesce(CAST({c} AS float8), 'NaN'))" for c in columns)
+    return f"string_agg({' || '.join(numbers)}, '')"
 
 
 _spell(
     clock,
-    postgresql="CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)",
-    sqlite="clock_microseconds()",
+    postgresql=lambda: "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)",
+    sqlite=lambda: "clock_microseconds()",
 )
 _spell(
-    gather, postgresql="CAST(array_to_json(array_agg({})) AS text)", sqlite="json_group_array({})"
+    gather,
+    postgresql="CAST(array_to_json(array_agg({})) AS text)".format,
+    sqlite="json_group_array({})".format,
 )
-_spell(_elements, postgresql="jsonb_array_elements(CAST({} AS jsonb))", sqlite="json_each({})")
-_spell(_field, postgresql="({} ->> {})", sqlite="json_extract({}, '$[{}]')")
+_spell(gather_each, postgresql=_postgres_lists, sqlite=_sqlite_lists)
+_spell(pack, postgresql=_postgres_bytes, sqlite=_sqlite_lists)
+_spell(greatest, postgresql="greatest({}, {})".format, sqlite="max({}, {})".format)
+_spell(
+    _elements,
+    postgresql="jsonb_array_elements(CAST({} AS jsonb))".format,
+    sqlite="json_each({})".format,
+)
+_spell(_field, postgresql="({} ->> {})".format, sqlite="json_extract({}, '$[{}]')".format)
 
 
 def execute(connection: Connection, sql: str, **parameters: Any) -> Rows:

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from siren_model.data.scale import Scale
-from siren_service.store.schema import state as schema
-from siren_service.store.sql import execute
+from siren_service.store.schema.state import state
+from siren_service.store.sql import clock
 
 
 class State(NamedTuple):
@@ -19,19 +19,16 @@ class State(NamedTuple):
     scale: Scale | None
 
 
+_READ = select(clock(), *state.c[(*State._fields[1:-1], "scale_low", "scale_high", "like_above")])
+
+
 def read_state(connection: Connection) -> State:
-    now, revision, serial, trending, model, held, *scale = execute(
-        connection,
-        """SELECT {clock}, catalogue_revision, catalogue_serial, trending_revision,
-                  active_model, held, scale_low, scale_high, like_above
-           FROM state""",
-    ).one()
-    stored = None if None in scale else Scale(*scale)
-    return State(now, revision, serial, trending, model, bool(held), stored)
+    *fields, low, high, like_above = connection.execute(_READ).one()
+    return State._make([*fields, None if low is None else Scale(low, high, like_above)])
 
 
 def update_state(connection: Connection, **values: Any) -> None:
-    connection.execute(update(schema.state).values(values))
+    connection.execute(update(state).values(values))
 
 
 def lock_state(connection: Connection) -> State:

@@ -55,5 +55,15 @@ counts_log = Table(
     Column("serial", BigInteger, primary_key=True, autoincrement=False),
     Column("revision", BigInteger, nullable=False),
     Column("step", LargeBinary),  # what changed since the serial before; NULL after a recount
-    Column("whole", LargeBinary),  # all the counts, kept in one row
+)
+
+# All the counts at one serial of the log, in parts that are each quick to read.
+counts_checkpoint = Table(
+    "counts_checkpoint",
+    metadata,
+    Column("part", Integer, primary_key=True, autoincrement=False),
+    Column("parts", Integer, nullable=False),
+    Column("serial", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("counts", LargeBinary, nullable=False),
 )
