@@ -8,8 +8,9 @@ from threading import Event
 import pytest
 
 from siren_service.store import bulk
+from siren_service.store.accounts import erase_user
 from siren_service.store.catalogue import Item, put_items
-from siren_service.store.ratings import Rating, erase_user, post_ratings
+from siren_service.store.ratings import Rating, post_ratings
 from siren_service.store.statistics import read_activity
 
 HEADER = "user_id,item_id,rating,timestamp\n"

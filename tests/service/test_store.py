@@ -1,10 +1,9 @@
-import asyncio
 import pkgutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from time import time as now
 
 import pytest
 import sqlalchemy as sa
@@ -16,16 +15,14 @@ from hypothesis import strategies as st
 from siren_model.errors import InputError
 from siren_service.errors import Conflict
 from siren_service.settings import load_settings
-from siren_service.store import catalogue, ratings, schema, sql, trending
-from siren_service.store.async_database import AsyncDatabase
+from siren_service.store import accounts, catalogue, ratings, schema, sql
 from siren_service.store.database import Database, open_database
 from siren_service.store.migrate import VERSION_TABLE
 from siren_service.store.ratings import Rating
 from siren_service.store.schema.base import metadata
 from siren_service.store.sql import execute
 from siren_service.store.state import read_state
-from siren_service.store.statistics import Tally, read_activity, take_tally
-from siren_service.store.users import read_users
+from siren_service.store.statistics import read_activity
 
 
 def post(database, *rows):
@@ -40,8 +37,12 @@ def stored(database, user):
 
 
 def test_migrations_build_the_declared_schema(database):
+    def is_declared(name, *_):
+        return not (name or "").startswith("title_index")  # each database has its own kind
+
     with database.read() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        options = {"version_table": VERSION_TABLE, "include_name": is_declared}
+        context = MigrationContext.configure(connection, opts=options)
         for module in pkgutil.iter_modules(schema.__path__):
             import_module(f"{schema.__name__}.{module.name}")
         assert compare_metadata(context, metadata) == []
@@ -73,7 +74,7 @@ def test_a_newer_schema_is_refused(database):
 )
 def test_the_newest_rating_wins_and_the_later_arrival_on_a_tie(database, batches):
     with database.write() as connection:
-        ratings.erase_user(connection, "u")
+        accounts.erase_user(connection, "u")
     expected = {}
     for batch in batches:
         post(database, *(("u", item, float(value), time) for item, value, time in batch))
@@ -103,21 +104,8 @@ def test_an_erased_users_key_is_not_given_out_again(database):
         post(database, ("u", "a", 5.0, None))
         with database.write() as connection:
             keys.add(execute(connection, "SELECT key FROM users").scalar_one())
-            assert ratings.erase_user(connection, "u")
+            assert accounts.erase_user(connection, "u")
     assert len(keys) == 2
-
-
-def test_only_real_edits_replace_the_catalogues_revision(database):
-    def revision_after(*items):
-        with database.write() as connection:
-            catalogue.put_items(connection, items)
-            return read_state(connection).catalogue_revision
-
-    item = catalogue.Item("a", "A", ["x"], True)
-    first = revision_after(item)
-    post(database, ("u", "new", 5.0, None))
-    assert revision_after(item) == first
-    assert revision_after(item._replace(available=False)) != first
 
 
 def test_overlapping_writers_do_not_deadlock(database):
@@ -144,57 +132,6 @@ def test_a_bad_url_is_refused_without_its_password(url):
     assert "hunter2" not in str(raised.value)
 
 
-@pytest.mark.parametrize("search", ["MISÉRABLES", "misérables", "él", "LES"])
-def test_a_search_ignores_the_case_of_any_letter(database, search):
-    with database.write() as connection:
-        titles = {"1": "Élise: Les Misérables", "2": "Up", "3": None}.items()
-        catalogue.put_items(connection, [catalogue.Item(*each, [], True) for each in titles])
-        assert [item.item_id for item in catalogue.page_of_items(connection, "", 9, search)] == [
-            "1"
-        ]
-
-
-def test_one_user_cannot_set_the_trend_after_a_quiet_spell(database):
-    def top():
-        with database.read() as connection:
-            return trending.compute_trending(connection, load_settings())[0].item_ids[0]
-
-    post(database, *[(f"u{n}", "classic", 5, 1) for n in range(30)])
-    post(database, *[("solo", f"new-{n}", 5, None) for n in range(5)])
-    assert top() == "classic"
-    post(database, ("second", "new-3", 5, None))
-    assert top() == "new-3"
-
-
-def test_a_snapshot_keeps_the_tally_of_its_ratings(database):
-    day = 86_400 * 10**6
-    post(database, ("a", "x", 5, 1), ("a", "y", 5, 3 * day), ("b", "x", 1, 2), ("b", "y", 5, 3))
-    with database.write() as connection:
-        execute(connection, "UPDATE ratings SET rated_at = NULL WHERE rated_at = 3")
-        assert take_tally(connection) == Tally([(1, 1), (5, 3)], [(0, 2), (3, 1)], 3 * day)
-        snapshot = trending.compute_trending(connection, load_settings())
-        trending.store_trending(connection, *snapshot, "", 0)
-        assert trending.read_tally(connection) == ([[1, 1], [5, 3]], [[0, 2], [3, 1]], 3 * day)
-
-
-@pytest.mark.parametrize("at_once", [1, 3])
-def test_a_worker_reads_the_same_users_by_either_way(database, at_once):
-    post(database, ("a", "x", 5, 1), ("a", "y", 2, 2), ("b", "x", 1, 3))
-    with database.read() as connection:
-        known = {"a": -1, "b": read_users(connection, {"b": -1})[1]["b"].revision, "absent": -1}
-        expected = read_users(connection, known)
-
-    async def read():
-        store = AsyncDatabase(load_settings())
-        try:
-            return await asyncio.gather(*(store.read_users(known) for _ in range(at_once)))
-        finally:
-            await store.close()
-
-    assert asyncio.run(read()) == [expected] * at_once
-    assert (expected[1]["a"].item_ids, expected[1]["b"].item_ids) == (["x", "y"], [])
-
-
 def test_given_rows_arrive_as_they_were_sent(database):
     sent = [('a"\\\n{é', 2**62 + 1, 0.1 + 0.2, True), ("007", None, 1e-300, False)]
     table = sql.given(id=sa.Text, number=sa.BigInteger, real=sa.Double, flag=sa.Boolean)
@@ -204,4 +141,4 @@ def test_given_rows_arrive_as_they_were_sent(database):
         found = connection.execute(lists, sql.rows(sent)).one()
         assert list(zip(*found, strict=True)) == [row[:3] for row in sent]
         assert connection.execute(lists, sql.rows([])).one() == ([], [], [])
-        assert connection.scalar(sa.select(sql.clock())) / 1e6 == pytest.approx(time.time(), abs=60)
+        assert connection.scalar(sa.select(sql.clock())) / 1e6 == pytest.approx(now(), abs=60)

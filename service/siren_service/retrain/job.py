@@ -28,6 +28,8 @@ from siren_service.settings import ServiceSettings
 from siren_service.store import arm_models, runs
 from siren_service.store.catalogue import count_text_changes
 from siren_service.store.database import Database
+from siren_service.store.retention import expire_events
+from siren_service.store.scale import settle_scale
 from siren_service.store.snapshot import read_snapshot
 from siren_service.store.sql import MICROSECONDS
 from siren_service.store.state import lock_state, read_state
@@ -121,6 +123,8 @@ class Retrain:
     def _attempt(self, plan: _Plan) -> dict[str, Any]:
         """Returns what to record of the run."""
         training = self.settings.training(None, plan.options)
+        expire_events(self.database, self.settings)
+        settle_scale(self.database, self.settings)
         with self.database.read() as connection:
             fingerprint = self._record_inputs(connection, plan.version, training)
             active_run, now = _active_run(connection, plan.arm), read_state(connection).now

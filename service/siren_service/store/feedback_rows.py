@@ -72,7 +72,9 @@ class RowReader:
     ) -> FeedbackRows:
         """The ratings and the event totals that join with a `given` table."""
         sources = {ratings: self.ratings(), event_totals: self.totals()}
-        queries = (each.join_from(wanted, table, condition(table)) for table, each in sources.items())
+        queries = (
+            each.join_from(wanted, table, condition(table)) for table, each in sources.items()
+        )
         return joined([self.read(query, parameters) for query in queries])
 
     def pages(self, size: int, *, totals: bool) -> Iterator[FeedbackRows]:

@@ -98,7 +98,9 @@ def ids_of_keys(connection: Connection, keys: Sequence[int], item_id: str) -> di
     ids = dict(connection.execute(query, wanted).all())
     reader = RowReader(connection, read_codes(connection, BUILT_IN))
     found = reader.matching(
-        _KEYS, wanted, lambda table: (table.c.user_key == _KEYS.c.key) & (table.c.item_id == item_id)
+        _KEYS,
+        wanted,
+        lambda table: (table.c.user_key == _KEYS.c.key) & (table.c.item_id == item_id),
     )
     owners, _, kinds, values, times = found.select(found.user_keys.argsort())
     edges = feedback(owners, kinds, values, times, NO_RATINGS, BUILT_IN)
