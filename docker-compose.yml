@@ -22,6 +22,13 @@ x-siren: &siren
     SIREN_TIMEZONE: ${SIREN_TIMEZONE:-UTC}
     SIREN_SCALE: ${SIREN_SCALE:-}
     SIREN_LIKE_ABOVE: ${SIREN_LIKE_ABOVE:-}
+    # An empty one has the service's own default.
+    SIREN_EVENTS: ${SIREN_EVENTS:-}
+    SIREN_EVENT_RETENTION_DAYS: ${SIREN_EVENT_RETENTION_DAYS:-}
+    SIREN_NEW_ITEM_SHARE: ${SIREN_NEW_ITEM_SHARE:-}
+    SIREN_IMPRESSIONS: ${SIREN_IMPRESSIONS:-}
+    SIREN_IMPRESSION_RETENTION_DAYS: ${SIREN_IMPRESSION_RETENTION_DAYS:-}
+    SIREN_ATTRIBUTION_HOURS: ${SIREN_ATTRIBUTION_HOURS:-}
 
 x-lasting: &lasting
   restart: unless-stopped
@@ -37,7 +44,13 @@ services:
     <<: *lasting
     image: postgres:18
     shm_size: 512mb
-    command: [postgres, -c, shared_buffers=512MB, -c, max_wal_size=4GB]
+    # Through a shell, which works out how many connections the workers and commands need.
+    command:
+      - sh
+      - -c
+      - >-
+        exec docker-entrypoint.sh postgres -c shared_buffers=512MB -c max_wal_size=4GB
+        -c max_connections=$$((60 + 20 * ${SIREN_WORKERS:-2}))
     environment:
       POSTGRES_USER: siren
       POSTGRES_DB: siren

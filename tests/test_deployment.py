@@ -14,6 +14,8 @@ import httpx
 import pytest
 
 from siren_client import Client
+from siren_service.settings import ServiceSettings
+from siren_service.store.async_database import POOL_SIZE
 from support.camps import camp_ratings
 from support.servers import Postgres, free_port, require, wait_until
 
@@ -58,6 +60,29 @@ def test_an_env_file_sets_the_address_port_workers_recipe_schedule_and_zone(tmp_
     ]
 
 
+def test_every_variable_of_the_example_reaches_a_setting(services):
+    listed = set(re.findall(r"^(SIREN_\w+)=", (ROOT / ".env.example").read_text(), re.M))
+    passed = services["api"]["environment"].keys()
+    assert listed - passed == {"SIREN_ADDRESS", "SIREN_PORT"}  # which publish the port
+    assert passed <= {f"SIREN_{name.upper()}" for name in ServiceSettings.model_fields}
+
+
+@pytest.mark.parametrize("workers", [1, 7, 64])
+def test_postgres_takes_the_connections_of_any_number_of_workers(workers, tmp_path):
+    (tmp_path / "env").write_text(f"SIREN_WORKERS={workers}")
+    (tmp_path / "docker-entrypoint.sh").symlink_to(shutil.which("echo"))
+    command = compose_services("--env-file", tmp_path / "env")["postgres"]["command"]
+    unescaped = [word.replace("$$", "$") for word in command]
+    given = subprocess.check_output(unescaped, env={"PATH": f"{tmp_path}:/bin"}, text=True)
+    (limit,) = re.findall(r"^postgres .*-c max_connections=(\d+)$", given)
+    assert int(limit) >= workers * POOL_SIZE + 30
+
+
+def test_the_image_has_the_projects_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert (ROOT / "docker/Dockerfile").read_text().startswith(f"FROM python:{version}-slim")
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """The bin folder of a wheel built from only the files that the Dockerfile copies."""
@@ -67,8 +92,8 @@ def installed(tmp_path_factory):
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
-    subprocess.run([*pip, "install", "--no-deps", *source.glob("dist/*.whl")], check=True)
+    install = [ROOT / "scripts/uv", "pip", "install", "--python", venv, "--offline", "--no-deps"]
+    subprocess.run([*install, "--no-cache", *source.glob("dist/*.whl")], check=True)
     # Dependencies come from this environment. Its own .pth files, and so the checkout, do not.
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
