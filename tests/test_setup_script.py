@@ -11,7 +11,7 @@ VERSION = (ROOT / ".python-version").read_text().strip()
 UV = f"""#!/bin/sh
 echo "$*" >>calls
 case "$*" in
-  venv*) mkdir -p .venv/bin; echo 'echo Python {VERSION}.1' >.venv/bin/python; chmod +x .venv/bin/*;;
+  venv*) mkdir -p .venv/bin; cd .venv/bin; echo 'echo Python {VERSION}.1' >python; chmod +x *;;
   *"$FAILING"*) echo "cannot be reached" >&2; exit 2;;
 esac
 """

@@ -102,7 +102,9 @@ def test_of_two_retrains_at_once_one_runs(served):
     wait_until(lambda: len(load.versions) == 2)
 
 
-def test_an_unexpected_error_in_the_trainer_reaches_the_terminal_and_the_record(tmp_path, monkeypatch):
+def test_an_unexpected_error_in_the_trainer_reaches_the_terminal_and_the_record(
+    tmp_path, monkeypatch
+):
     store_ratings(camps.camp_ratings())
     (tmp_path / "torch.py").write_text("raise OverflowError('a broken install')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
@@ -145,7 +147,9 @@ def test_killing_the_scheduler_ends_its_training():
 @pytest.mark.parametrize("command", ["serve", "schedule", "train"])
 def test_a_mistyped_training_setting_is_named_at_the_start(command):
     settings = environment(options="live.epoch=3", port=free_port())
-    done = subprocess.run([*SIREN, command], env=settings, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        [*SIREN, command], env=settings, capture_output=True, text=True, timeout=60
+    )
     assert (done.returncode, "no setting is named 'live.epoch'" in done.stderr) == (1, True)
 
 
