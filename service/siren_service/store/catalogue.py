@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Executable, Text, bindparam, func, select, true, tuple_
+from sqlalchemy import Connection, Executable, bindparam, exists, func, select, true, tuple_
 
 from siren_model.data.text import ItemText
 from siren_service.attributes import ITEM_BYTES, AttributeType
@@ -27,7 +27,7 @@ TEXTS_PER_QUERY = 10_000
 
 _DETAILS = ("title", "categories", "available", "description", "attributes")
 _SELECT_ITEMS = select(items.c.id, *items.c[_DETAILS])
-_IDS = given(id=Text)
+_IDS = given(id=items.c.id.type)
 _BY_ID = _IDS.join(items, items.c.id == _IDS.c.id)
 _STORED = _SELECT_ITEMS.add_columns(*items.c["deleted", "serial", "text_serial"]).select_from(
     _BY_ID
@@ -60,9 +60,10 @@ class StoredItem(NamedTuple):
 
 def create_items(connection: Connection, item_ids: Iterable[str]) -> None:
     """Add those that are new, leaving the catalogue's revision alone."""
-    statement = upsert(connection, items).from_select(["id"], select(_IDS).where(true()))
-    ordered = sorted(set(item_ids))  # the order of locks
-    connection.execute(statement.on_conflict_do_nothing(), rows(zip(ordered)))
+    # ON CONFLICT alone would wait for any transaction that is editing one of the items.
+    unknown = select(_IDS).where(~exists().where(items.c.id == _IDS.c.id))
+    statement = upsert(connection, items).from_select(["id"], unknown.order_by(_IDS.c.id))
+    connection.execute(statement.on_conflict_do_nothing(), rows(zip(set(item_ids))))
 
 
 def edit_items(
