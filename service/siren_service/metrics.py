@@ -60,12 +60,12 @@ def count_list(is_trending: bool, is_degraded: bool) -> None:
 class _Gauges(Collector):
     """Read from the database at each scrape, so every worker gives the same."""
 
-    def __init__(self, status: Status | None, served: str | None) -> None:
-        self._status, self._served = status, served
+    def __init__(self, is_up: bool, status: Status | None, served: str | None) -> None:
+        self._is_up, self._status, self._served = is_up, status, served
 
     def collect(self) -> Iterator[Metric]:
         status = self._status
-        yield GaugeMetricFamily("siren_database_up", "1 if the database answers", bool(status))
+        yield GaugeMetricFamily("siren_database_up", "1 if it answers and takes writes", self._is_up)
         if status is None:
             return
         active = status.active
@@ -141,5 +141,5 @@ def _own_file(folder: str) -> Path:
     return Path(folder, f"{uuid.uuid4().hex}.json")
 
 
-def render(status: Status | None, served: str | None) -> bytes:
-    return generate_latest(_Totals()) + generate_latest(_Gauges(status, served))
+def render(database_is_up: bool, status: Status | None, served: str | None) -> bytes:
+    return generate_latest(_Totals()) + generate_latest(_Gauges(database_is_up, status, served))

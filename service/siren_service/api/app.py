@@ -11,15 +11,15 @@ from starlette.exceptions import HTTPException
 
 from siren_model.errors import SirenError
 from siren_service import RELEASE, console, metrics
-from siren_service.api import docs, events, health, items, lists, models, problems, ratings
+from siren_service.api import attributes, docs, events, health, items, lists, models, placements, problems, ratings
 from siren_service.api.context import Services
 from siren_service.api.gateway import Gateway
 from siren_service.api.queries import DeclaredQueries
 from siren_service.keys import KeyRing
 from siren_service.logs import start_logging
-from siren_service.serving.answers import Answers
 from siren_service.serving.edits import ItemEditor
 from siren_service.serving.intake import Intake
+from siren_service.serving.lists import Lists
 from siren_service.serving.worker import Worker
 from siren_service.settings import ServiceSettings, load_settings
 
@@ -27,7 +27,9 @@ ROUTES = (
     ratings,
     events,
     lists,
+    attributes,
     items,
+    placements,
     models,
     health,
 )
@@ -52,7 +54,7 @@ def create_app(settings: ServiceSettings) -> FastAPI:
         worker = Worker(settings)
         async with worker.running(reload_keys, metrics.share):
             editor = ItemEditor(worker.database)
-            yield {"services": Services(worker, Answers(worker), Intake(worker), editor)}
+            yield {"services": Services(worker, keys, Lists(worker), Intake(worker), editor)}
 
     app = FastAPI(
         title="siren-recommender",

@@ -10,9 +10,10 @@ from pydantic import BaseModel, Field
 from starlette.convertors import Convertor, register_url_convertor
 
 from siren_service import limits
-from siren_service.serving.answers import Answers
+from siren_service.keys import KeyRing
 from siren_service.serving.edits import ItemEditor
 from siren_service.serving.intake import Intake
+from siren_service.serving.lists import Lists
 from siren_service.serving.options import NO_NUL, Name
 from siren_service.serving.worker import Worker
 
@@ -23,14 +24,19 @@ PATH_ID = "[^/]+(?:/[^/]+)*"
 @dataclass(frozen=True)
 class Services:
     worker: Worker
-    answers: Answers
+    keys: KeyRing
+    lists: Lists
     intake: Intake
     editor: ItemEditor
 
 
-async def _services(request: Request) -> Services:
-    services: Services = request.state.services
+def services_of(request: Request) -> Services:
+    services: Services = request.scope["state"]["services"]
     return services
+
+
+async def _services(request: Request) -> Services:
+    return services_of(request)  # FastAPI would call a plain function in a thread
 
 
 def decode_id(sent: str) -> str:

@@ -1,174 +1,197 @@
 """Routes that answer with a list of items or of users."""
 
-import math
-from typing import Annotated, Literal
+from collections.abc import AsyncIterator
+from typing import Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+import orjson
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 
+from siren_model.data.kinds import RATING
+from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.api.context import Context, PathId, as_json
+from siren_service.api import shapes
+from siren_service.api.batches import many
+from siren_service.api.context import Context, PathId, Services, as_json, services_of
+from siren_service.api.events import ItemEvent
+from siren_service.api.queries import OptionsInQuery
 from siren_service.api.ratings import ItemRating
 from siren_service.errors import FieldError
 from siren_service.serving import people
 from siren_service.serving.intake import outside
-from siren_service.serving.options import Id, K, ListOptions, refuse_misspelt
+from siren_service.serving.options import K, ServedOptions, ViewerOptions
+from siren_service.serving.pages import Seed, make_page
+from siren_service.serving.requests import Answer, ListRequest, TrialRow
+
+router = APIRouter(tags=["lists"])
+query_router = APIRouter(tags=["lists"])  # its routes take their options from the query
+own_options, viewer_options = OptionsInQuery(ServedOptions), OptionsInQuery(ViewerOptions)
 
 
-async def _check_query(request: Request) -> None:
-    """An option that was silently dropped would give a wrong list."""
-    refuse_misspelt(request.query_params)
-    for name in ListOptions.model_fields if request.method == "POST" else ():
-        if name in request.query_params:
-            raise FieldError(name, "a POST takes its options in the body")
+@query_router.get(
+    "/users/{user_id:id}/recommendations",
+    response_model=shapes.UserItems,
+    openapi_extra=own_options.openapi,
+)
+async def recommendations(user_id: PathId, request: Request) -> Response:
+    """From the user's current ratings and events. An unknown user gets the trending list."""
+    return await recommendations_by_body(user_id, own_options.of(request), services_of(request))
 
 
-router = APIRouter(tags=["lists"], dependencies=[Depends(_check_query)])
-query_router = APIRouter(tags=["lists"])
-InQuery = Annotated[ListOptions, Query()]
-
-
-class InBody(ListOptions):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Visitor(InBody):
-    ratings: list[ItemRating] = Field(default=[], max_length=limits.BATCH)
-
-
-class Candidates(InBody):
-    item_ids: list[Id] = Field(max_length=limits.BATCH, examples=[["0042", "0107"]])
-    k: int = Field(default=limits.BATCH, ge=1, le=limits.BATCH, description="All, by default.")
-
-
-class ManyUsers(InBody):
-    user_ids: list[Id] = Field(max_length=limits.USERS_PER_CALL, examples=[["7", "8"]])
-
-
-class Named(BaseModel):
-    item_id: str = Field(examples=["0107"])
-    title: str | None = Field(default=None, description="With `titles`.")
-    categories: list[str] | None = Field(default=None, description="With `titles`.")
-
-
-class Reason(Named):
-    contribution: float = Field(description="This like's part of the score.", examples=[0.8])
-
-
-class ScoredItem(Named):
-    score: float = Field(examples=[4.2])
-    because: list[Reason] | None = Field(default=None, description="With `explain`.")
-
-
-class ItemList(BaseModel):
-    model_version: str | None = Field(examples=["20270102-030000-9f86d081"])
-    source: Literal["personal", "similar", "trending"]
-    degraded: bool = Field(description="The database is down, so rated items may be included.")
-    items: list[ScoredItem]
-
-
-class UserItems(ItemList):
-    user_id: str = Field(examples=["7"])
-
-
-class SimilarItems(ItemList):
-    item_id: str = Field(examples=["0042"])
-
-
-class ManyLists(BaseModel):
-    lists: list[UserItems]
-
-
-class ScoredUser(BaseModel):
-    user_id: str = Field(examples=["8"])
-    score: float = Field(examples=[0.9])
-
-
-class UserList(BaseModel):
-    model_version: str | None
-    users: list[ScoredUser]
-
-
-class SimilarUsers(UserList):
-    user_id: str
-
-
-class Audience(UserList):
-    item_id: str
-
-
-@router.get("/users/{user_id:id}/recommendations", response_model=UserItems)
-async def recommendations(user_id: PathId, options: InQuery, services: Context) -> Response:
-    """From the user's current ratings. An unknown user gets the trending list."""
-    return as_json(await services.answers.for_user(user_id, options))
-
-
-@router.post("/users/{user_id:id}/recommendations", response_model=UserItems)
-async def recommendations_by_body(user_id: PathId, options: InBody, services: Context) -> Response:
+@router.post("/users/{user_id:id}/recommendations", response_model=shapes.UserItems)
+async def recommendations_by_body(
+    user_id: PathId, options: ServedOptions, services: Context
+) -> Response:
     """The same, for options that are too long for a URL."""
-    return await recommendations(user_id, options, services)
+    answer = await services.lists.one(ListRequest(options, user_id, track=options.track))
+    return as_json(_members(answer, user_id=user_id))
 
 
-@router.post("/users/{user_id:id}/rank", response_model=UserItems)
-async def rank_candidates(user_id: PathId, asked: Candidates, services: Context) -> Response:
+@router.post("/users/{user_id:id}/rank", response_model=shapes.UserItems)
+async def rank_candidates(user_id: PathId, asked: shapes.Candidates, services: Context) -> Response:
     """The given items, best first, less those that are rated, unavailable or unknown."""
-    return as_json(await services.answers.ranking(user_id, asked.item_ids, asked))
+    request = ListRequest(asked, user_id, candidates=asked.item_ids, track=asked.track)
+    return as_json(_members(await services.lists.one(request), user_id=user_id))
 
 
-@router.post("/recommendations", response_model=ItemList)
-async def visitor_recommendations(visitor: Visitor, services: Context) -> Response:
-    """For someone who gave these ratings. Nothing is stored."""
-    worker = services.worker
-    values = [each.rating for each in visitor.ratings]
-    if refusal := outside(values, *worker.settings.bounds(worker.stored_scale), "ratings.{}."):
-        raise refusal
-    timed = [(e.timestamp.timestamp() if e.timestamp else math.inf, e) for e in visitor.ratings]
-    timed.sort(key=lambda pair: pair[0])
-    newest = {each.item_id: (each.rating, at) for at, each in timed}
-    return as_json(await services.answers.for_visitor(newest, visitor))
+@router.post("/recommendations", response_model=shapes.ItemList)
+async def visitor_recommendations(visitor: shapes.Visitor, services: Context) -> Response:
+    """For someone who gave these ratings and events. They are not stored."""
+    trial = await _trial(visitor, services)
+    request = ListRequest(visitor, visitor.user_id or "", trial=trial, track=visitor.track)
+    return as_json(_members(await services.lists.one(request)))
 
 
-@router.post("/recommendations/batch", response_model=ManyLists)
-async def many_recommendations(asked: ManyUsers, services: Context) -> Response:
-    """A list for each user, in the order given, all from one model."""
+@router.post("/recommendations/batch", response_model=shapes.ManyLists)
+async def many_recommendations(asked: shapes.ManyUsers, services: Context) -> Response:
+    """A list for each user, in the order given. A swap meanwhile does not change the model."""
     if len(asked.user_ids) * asked.k > limits.ITEMS_PER_CALL:
         raise FieldError("k", f"the limit is {limits.ITEMS_PER_CALL} items over all the users")
-    answers = await services.answers.for_users(asked.user_ids, asked)
-    return as_json(b'{"lists":[%b]}' % b",".join(answers))
+    steps, user_ids = services.lists.many(asked.user_ids, asked), iter(asked.user_ids)
+
+    def encoded(answers: list[Answer]) -> bytes:
+        return b",".join(orjson.dumps(_members(each, user_id=next(user_ids))) for each in answers)
+
+    # Lists are made only as fast as the client reads. The first step may still be refused.
+    first = encoded(await anext(steps, []))
+
+    async def parts() -> AsyncIterator[bytes]:
+        yield b'{"lists":[' + first
+        async for answers in steps:
+            yield b"," + encoded(answers)
+        yield b"]}"
+
+    return StreamingResponse(parts(), media_type="application/json")
 
 
-@router.get("/trending", response_model=ItemList)
-async def trending(options: InQuery, services: Context) -> Response:
-    """What is liked lately. It follows new ratings within a minute."""
-    return as_json(await services.answers.trending(options))
+@router.post("/recommendations/page", response_model=shapes.PageItems)
+async def page_of_recommendations(page: shapes.Page, services: Context) -> Response:
+    """Several rows, with no item twice."""
+    trial, requests = await _trial(page, services), []
+    for at, row in enumerate(page.rows):
+        if row.item_id and row.source == "personal" and "source" in row.model_fields_set:
+            raise FieldError(f"rows.{at}.item_id", "only a row of similar items takes one")
+        source = "similar" if row.item_id or row.source == "similar" else "personal"
+        user_id = page.user_id or ""
+        requests.append(ListRequest(row, user_id, source, row.item_id, None, trial, page.track))
+    made = await make_page(services.worker, services.lists, requests, page.exclude)
+    rows = [
+        _members(answer, name=row.name, **(seed._asdict() if seed else dict.fromkeys(Seed._fields)))
+        for row, (answer, seed) in zip(page.rows, made, strict=True)
+    ]
+    return as_json({"user_id": page.user_id, "rows": rows})
 
 
-@router.post("/trending", response_model=ItemList)
-async def trending_by_body(options: InBody, services: Context) -> Response:
+@query_router.get("/trending", response_model=shapes.ItemList, openapi_extra=viewer_options.openapi)
+async def trending(request: Request) -> Response:
+    """What is liked lately. It follows new ratings and events within five seconds."""
+    return await trending_by_body(viewer_options.of(request), services_of(request))
+
+
+@router.post("/trending", response_model=shapes.ItemList)
+async def trending_by_body(options: ViewerOptions, services: Context) -> Response:
     """The same, for options that are too long for a URL."""
-    return await trending(options, services)
+    request = ListRequest(options, options.user_id or "", "trending", track=options.track)
+    return as_json(_members(await services.lists.one(request)))
 
 
-@router.get("/items/{item_id:id}/similar", response_model=SimilarItems)
-async def similar_items(item_id: PathId, options: InQuery, services: Context) -> Response:
-    """By cosine, lessened for rarely rated items. One newer than the model gets trending."""
-    return as_json(await services.answers.similar_items(item_id, options))
+@query_router.get(
+    "/items/{item_id:id}/similar",
+    response_model=shapes.SimilarItems,
+    openapi_extra=viewer_options.openapi,
+)
+async def similar_items(item_id: PathId, request: Request) -> Response:
+    """By cosine, lessened for rarely rated items. A new item without text gets trending."""
+    return await similar_items_by_body(item_id, viewer_options.of(request), services_of(request))
 
 
-@router.post("/items/{item_id:id}/similar", response_model=SimilarItems)
-async def similar_items_by_body(item_id: PathId, options: InBody, services: Context) -> Response:
+@router.post("/items/{item_id:id}/similar", response_model=shapes.SimilarItems)
+async def similar_items_by_body(
+    item_id: PathId, options: ViewerOptions, services: Context
+) -> Response:
     """The same, for options that are too long for a URL."""
-    return await similar_items(item_id, options, services)
+    request = ListRequest(options, options.user_id or "", "similar", item_id, track=options.track)
+    return as_json(_members(await services.lists.one(request), item_id=item_id))
 
 
-@router.get("/users/{user_id:id}/similar", response_model=SimilarUsers)
+@router.get("/users/{user_id:id}/similar", response_model=shapes.SimilarUsers)
 async def similar_users(user_id: PathId, services: Context, k: K = 20) -> Response:
     """Users of the last training whose taste is nearest to this user's."""
-    return as_json(await people.similar_users(services.worker, user_id, k))
+    found = await people.similar_users(services.worker, user_id, k)
+    return as_json({"user_id": user_id, **_users(found)})
 
 
-@router.get("/items/{item_id:id}/audience", response_model=Audience)
+@router.get("/items/{item_id:id}/audience", response_model=shapes.Audience)
 async def audience(item_id: PathId, services: Context, k: K = 20) -> Response:
-    """The users who score the item highest, of those who have not rated it."""
-    await services.answers.require_item(item_id)
-    return as_json(await people.audience(services.worker, item_id, k))
+    """The users who score the item highest, of those who could be recommended it."""
+    found = await people.audience(services.worker, item_id, k)
+    return as_json({"item_id": item_id, **_users(found)})
+
+
+async def _trial(person: shapes.Person, services: Services) -> list[TrialRow]:
+    worker = services.worker
+    ratings = await many(person.ratings, ItemRating, services, "ratings")
+    bounds = worker.settings.bounds(worker.stored_scale)
+    if refusal := outside([each.rating for each in ratings], *bounds, "ratings.{}."):
+        raise refusal
+    rows = [TrialRow(each.item_id, RATING, each.rating, each.timestamp) for each in ratings]
+    for at, event in enumerate(await many(person.events, ItemEvent, services, "events")):
+        try:
+            kind = worker.settings.kinds.code(event.event)
+        except InputError as error:
+            raise FieldError(f"events.{at}.event", str(error)) from None
+        rows.append(TrialRow(event.item_id, kind, event.count, event.timestamp))
+    return rows
+
+
+def _members(answer: Answer, **subject: str | None) -> dict[str, Any]:
+    listing, arm = answer.listing, answer.arm
+    items: list[dict[str, Any]] = [
+        {"item_id": item_id, "score": score}
+        for item_id, score in zip(listing.item_ids, listing.scores, strict=True)
+    ]
+    for item, reasons in zip(items, listing.reasons or (), strict=False):
+        item["because"] = [
+            {"item_id": item_id, "contribution": contribution, "event": event}
+            for item_id, contribution, event in reasons
+        ]
+    if listing.titles:
+        for item in items:
+            for entry in (item, *item.get("because", ())):
+                entry["title"], entry["categories"] = listing.titles[entry["item_id"]]
+    members = {
+        **subject,
+        "list_id": answer.list_id,
+        "model_version": answer.model_version,
+        "degraded": answer.degraded,
+        "source": listing.source,
+        "items": items,
+    }
+    if arm and arm.name:
+        members |= {"experiment": arm.experiment, "arm": arm.name}
+    return members
+
+
+def _users(found: people.RankedUsers) -> dict[str, Any]:
+    users = [{"user_id": user_id, "score": score} for user_id, score in found.users]
+    return {"model_version": found.model_version, "users": users}

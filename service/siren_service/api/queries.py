@@ -2,13 +2,20 @@
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 from fastapi import Request
+from fastapi.datastructures import QueryParams
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 
 from siren_service.errors import FieldError
+from siren_service.serving.options import from_text
 
 CACHE_BUSTER = "_"
+REMEMBERED_QUERIES, REMEMBERED_BYTES = 256, 1_000
 _MEANT = {"limit": "k", "count": "k", "n": "k", "offset": "exclude", "page": "exclude"}
 
 
@@ -23,6 +30,41 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], advice: str = "
         elif known:
             advice = f"the options are {', '.join(known)}"
         raise FieldError(name[:40] or "query", f"there is no such option: {advice}")
+
+
+class OptionsInQuery[M: BaseModel]:
+    """A list's options, read from the query. `openapi` documents them.
+
+    FastAPI's own `Query()` inspects each field of a model in each request, which for this many
+    options takes longer than all the rest of a cached list.
+    """
+
+    def __init__(self, model: type[M]) -> None:
+        self._model, self._names = model, dict.fromkeys(model.model_fields)
+        self._remembered = lru_cache(REMEMBERED_QUERIES)(self._read)
+        schemas = model.model_json_schema(ref_template="#/components/schemas/{model}")
+        self.openapi = {"parameters": list(starmap(_parameter, schemas["properties"].items()))}
+
+    def of(self, request: Request) -> M:
+        """Equal queries may get the same object."""
+        query = request.scope["query_string"]
+        return self._remembered(query) if len(query) <= REMEMBERED_BYTES else self._read(query)
+
+    def _read(self, query: bytes) -> M:
+        pairs = [pair for pair in QueryParams(query).multi_items() if pair[0] != CACHE_BUSTER]
+        refuse_unknown([name for name, _ in pairs], self._names)
+        try:
+            return from_text(self._model, pairs)
+        except ValidationError as error:
+            problems = [{**each, "loc": ("query", *each["loc"])} for each in error.errors()]
+            raise RequestValidationError(problems) from None
+
+
+def _parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+    parameter = {"name": name, "in": "query", "description": schema.get("description", "")}
+    if schema.get("type") == "object" or "$ref" in schema.get("items", ()):
+        return parameter | {"content": {"application/json": {"schema": schema}}}
+    return parameter | {"schema": schema}
 
 
 class DeclaredQueries:

@@ -39,11 +39,14 @@ def _run(args: argparse.Namespace, cleanup: ExitStack) -> None:
     from siren_service.logs import log, start_logging
     from siren_service.metrics import FOLDER_VARIABLE
     from siren_service.retrain.child import set_for_workers
+    from siren_service.serving import cache
     from siren_service.settings import load_settings
     from siren_service.store.database import prepare_database
 
     settings = load_settings(host=args.host, port=args.port, workers=args.workers)
     settings.training()  # a typo in SIREN_OPTIONS would otherwise wait for the first retrain
+    if redis_url := settings.secret("redis_url"):
+        cache.connect(redis_url)
     if not KeyRing(settings).digests["api"] and not is_loopback(settings.host):
         raise InputError(
             f"with no API key, only this machine may be served, and {settings.host!r} is open to "

@@ -5,8 +5,9 @@ A key names everything that the list depends on, so nothing is ever invalidated.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Awaitable, Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from cachetools import LRUCache
 
@@ -18,15 +19,17 @@ from siren_service.settings import ServiceSettings
 if TYPE_CHECKING:
     from redis.asyncio import Redis
 
-T = TypeVar("T")
-
 EXPIRY_SECONDS = 600
-PATIENCE_SECONDS = 0.1  # computing a list is quicker than waiting longer
+PATIENCE_SECONDS = 0.1  # of a request: computing a list is quicker than waiting longer
+TIMEOUT_SECONDS = 2.0  # of a command, which may first have to connect
 REST_SECONDS = 5.0
 # Asking costs half as much as computing a list, and a lone worker never finds one.
 MISSES_BEFORE_SAMPLING, SAMPLED_ONE_IN = 500, 20
 LARGEST_ENTRY = 2**18
-PREFIX = f"siren:{RELEASE}:".encode()
+# The braces put all keys in one slot of a Redis cluster, so that one command can name many.
+PREFIX = f"{{siren}}:{RELEASE}:".encode()
+# One command: the client spends far longer on each of a pipeline's than Redis does.
+SET_ALL = "for n, key in ipairs(KEYS) do redis.call('SETEX', key, ARGV[1], ARGV[n + 1]) end"
 
 
 class ListCache:
@@ -34,11 +37,12 @@ class ListCache:
         self._local: LRUCache[bytes, bytes] = LRUCache(
             settings.cache_mb * 2**20 // 3, lambda entry: len(entry) + 300
         )
-        self._redis = _connect(url) if (url := settings.secret("redis_url")) else None
+        self._url = self._node_url = settings.secret("redis_url")
+        self._redis = connect(self._url) if self._url else None
         self._resting_until = 0.0
         self._misses_in_a_row = self._lookups = 0
         self._unsent: dict[bytes, bytes] = {}
-        self._sender: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
     def redis_is_up(self) -> bool | None:
@@ -50,30 +54,36 @@ class ListCache:
         missing = [at for at, entry in enumerate(entries) if not entry]
         if missing and self._redis and self._is_worth_asking():
             self._misses_in_a_row += len(missing)
-            shared = await self._ask(self._redis.mget([PREFIX + keys[at] for at in missing]))
-            for at, entry in zip(missing, shared or (), strict=False):
+            asked = self._start(self._redis.mget([PREFIX + keys[at] for at in missing]))
+            # Not cancelled when late, which would cut a distant server's handshake every time.
+            await asyncio.wait([asked], timeout=PATIENCE_SECONDS)
+            if not asked.done():
+                self._rest("it is slow")
+                return entries
+            for at, entry in zip(missing, asked.result() or (), strict=False):
                 if isinstance(entry, bytes):
                     entries[at], self._misses_in_a_row = entry, 0
                     self._keep(keys[at], entry)
         return entries
 
-    def put(self, entries: Mapping[bytes, bytes]) -> None:
-        for key, entry in entries.items():
-            self._keep(key, entry)
-            if self._redis and not self._resting_until and len(entry) <= LARGEST_ENTRY:
-                self._unsent[PREFIX + key] = entry
-        if self._redis and self._unsent and self._sender is None:
-            self._sender = asyncio.create_task(self._send(self._redis))
+    def put(self, key: bytes, entry: bytes) -> None:
+        self._keep(key, entry)
+        if self._redis and not self._resting_until and len(entry) <= LARGEST_ENTRY:
+            if not self._unsent:
+                self._start(self._send(self._redis))
+            self._unsent[PREFIX + key] = entry
 
     async def probe(self) -> None:
         """Requests leave a failed Redis alone until this finds it well."""
         if self._redis and time.monotonic() >= self._resting_until:
-            pong = await self._ask(self._redis.execute_command("PING"))  # type: ignore[no-untyped-call]
-            if pong and self._resting_until:
+            answer = await self._ask(self._redis.mget([PREFIX]))
+            if answer and self._resting_until:
                 log.info("Redis is back")
                 self._resting_until = 0.0
 
     async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
         if self._redis:
             await self._ask(self._redis.aclose())
 
@@ -89,31 +99,56 @@ class ListCache:
 
     async def _send(self, redis: Redis) -> None:
         await asyncio.sleep(0.03)  # many lists to one round trip
-        entries, self._unsent, self._sender = self._unsent, {}, None
-        # One command: the client spends far longer on each of a pipeline's than Redis does.
-        script = "for n, key in ipairs(KEYS) do redis.call('SETEX', key, ARGV[1], ARGV[n + 1]) end"
+        entries, self._unsent = self._unsent, {}
         arguments: list[Any] = [*entries, EXPIRY_SECONDS, *entries.values()]
-        await self._ask(redis.eval(script, len(entries), *arguments))
+        await redis.eval(SET_ALL, len(entries), *arguments)
 
-    async def _ask(self, command: Awaitable[T]) -> T | None:
-        from redis import RedisError
+    def _start[T](self, command: Awaitable[T]) -> asyncio.Task[T | None]:
+        task = asyncio.create_task(self._ask(command))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _ask[T](self, command: Awaitable[T]) -> T | None:
+        from redis.exceptions import MovedError
 
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await command
-        except (RedisError, OSError) as error:
-            if not self._resting_until:
-                log.warning("Redis failed (%s), so lists are not shared", type(error).__name__)
-            self._resting_until = time.monotonic() + REST_SECONDS
-            return None
+        except MovedError as moved:  # a cluster names the node that has the slot
+            url = urlsplit(self._url)
+            host = f"[{moved.host}]" if ":" in moved.host else moved.host or url.hostname
+            address = "".join([*url.netloc.rpartition("@")[:2], f"{host}:{moved.port}"])
+            self._replace_client(url._replace(netloc=address).geturl())
+        except Exception as error:  # whatever is wrong with Redis, the list can be computed
+            self._rest(f"{type(error).__name__}: {error}")
+            self._replace_client(self._url)  # a cluster's node may be gone for good
+        return None
+
+    def _replace_client(self, url: str) -> None:
+        if self._redis and url != self._node_url:
+            self._start(self._redis.aclose())
+            self._redis, self._node_url = connect(url), url
+
+    def _rest(self, cause: str) -> None:
+        if not self._resting_until:
+            log.warning("Redis failed (%s), so lists are not shared", cause)
+        self._resting_until = time.monotonic() + REST_SECONDS
 
 
-def _connect(url: str) -> Redis:
+def connect(url: str) -> Redis:
+    """Checks the URL and its options. Nothing is sent until the first command."""
+    from redis import RedisError
     from redis.asyncio import Redis
     from redis.asyncio.retry import Retry
     from redis.backoff import NoBackoff
 
     try:
-        return Redis.from_url(url, retry=Retry(NoBackoff(), 1), socket_timeout=None)
-    except ValueError:
-        raise InputError("SIREN_REDIS_URL is not a valid redis:// URL") from None
+        redis = Redis.from_url(url, retry=Retry(NoBackoff(), 1), socket_timeout=None)
+        redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
+    except (TypeError, RedisError) as error:
+        cause = str(error).rpartition("got an ")[2]
+        raise InputError(f"SIREN_REDIS_URL: {cause}. For TLS, begin it with rediss://") from None
+    except ValueError:  # its message could repeat a password
+        raise InputError("SIREN_REDIS_URL is not a valid redis:// or rediss:// URL") from None
+    return redis

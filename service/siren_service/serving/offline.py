@@ -9,15 +9,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import cache
 
-import orjson
-
 from siren_model.errors import BundleError, SirenError
+from siren_model.ranking.request import check
 from siren_service.errors import Conflict, DatabaseDown
-from siren_service.serving.answers import Answers
-from siren_service.serving.options import ListOptions
+from siren_service.serving.lists import Lists
+from siren_service.serving.options import ServedOptions
+from siren_service.serving.requests import Answer
 from siren_service.serving.worker import Worker
 from siren_service.settings import ServiceSettings
 from siren_service.store.state import read_state
@@ -26,76 +26,85 @@ from siren_service.store.users import page_of_users
 USERS_PER_QUERY = 500
 USERS_PER_PROCESS = 8_000  # fewer are done before another process has started
 MOST_PROCESSES = 6  # one process writes all their lists
-Rows = Iterator[tuple[str, str, float]]
+
+type UserLists = list[tuple[str, Answer]]
 
 
-class _Offline:
-    """A worker that stays with the model that is active now."""
+class Offline:
+    """A worker that stays with the models that are active now."""
 
     def __init__(self, settings: ServiceSettings) -> None:
-        self._runner = asyncio.Runner()
-        self._run = self._runner.run
-        self.worker = self._run(self._load(settings))
+        self._settings, self._runner = settings, asyncio.Runner()
+        self._worker = self._runner.run(self._load())
+        self._lists = Lists(self._worker)
 
-    async def _load(self, settings: ServiceSettings) -> Worker:
-        worker = Worker(settings)
-        await worker.follow_model()
-        if (await worker.database.read(read_state)).active_model and not worker.shelf.model:
-            raise BundleError("the active model's bundle does not load: run `siren train`")
-        return worker
+    def placed(self, options: ServedOptions) -> ServedOptions:
+        """The options on top of their placement's. Raises if they cannot be answered."""
+        catalogue = self._worker.state.catalogue
+        if options.placement:
+            options = options.within(catalogue.placements.get(options.placement))
+        check(options, catalogue.columns.types, self._settings.kinds)
+        return options
 
-    def refresh_trending(self) -> None:
-        self._run(self.worker.compute_trending(now=True))
+    def lists(
+        self, user_ids: list[str] | None, options: ServedOptions
+    ) -> Iterator[tuple[str, Answer]]:
+        """For these users or for all, in order."""
+        model, version = self._worker.state.scorer.model, self._worker.version
+        users = len(model.user_ids) if model and not user_ids else 0
+        processes = min(users // USERS_PER_PROCESS, os.cpu_count() or 1, MOST_PROCESSES)
+        pages = [user_ids] if user_ids else self._pages()
+        if processes > 1:
+            made = _in_processes(processes, self._settings, version, pages, options)
+        else:
+            made = (self.page(page, options, version) for page in pages)
+        for page in made:
+            yield from page
 
-    def pages(self) -> Iterator[list[str]]:
-        page, read = [""], self.worker.database.read
-        while page := self._run(read(page_of_users, page[-1], USERS_PER_QUERY)):
-            yield page
-
-    def answers(self, user_ids: list[str], k: int) -> list[bytes]:
-        return self._run(Answers(self.worker).for_users(user_ids, ListOptions(k=k), cached=False))
+    def page(self, user_ids: list[str], options: ServedOptions, version: str | None) -> UserLists:
+        if self._worker.version != version:
+            raise Conflict("the active model changed as this started: run it again")
+        return list(zip(user_ids, self._runner.run(self._answers(user_ids, options)), strict=True))
 
     def close(self) -> None:
         with closing(self._runner):
-            self._run(self.worker.close())
+            self._runner.run(self._worker.close())
 
+    async def _load(self) -> Worker:
+        worker = Worker(self._settings)
+        await worker.follow_models()
+        if (await worker.database.read(read_state)).active_model and not worker.state.scorer.model:
+            raise BundleError("the active model's bundle does not load: run `siren train`")
+        await worker.tracker.poll()
+        return worker
 
-@contextmanager
-def recommendation_rows(
-    settings: ServiceSettings, user_ids: list[str] | None, k: int
-) -> Iterator[Rows]:
-    """User, item and score, for these users or for all, from one model."""
-    with closing(_Offline(settings)) as own:
-        own.refresh_trending()
-        shelf, pages = own.worker.shelf, [user_ids] if user_ids else own.pages()
-        users = len(shelf.model.user_ids) if shelf.model and not user_ids else 0
-        processes = min(users // USERS_PER_PROCESS, os.cpu_count() or 1, MOST_PROCESSES)
-        if processes > 1:
-            yield _rows(_in_processes(processes, settings, pages, k), shelf.version)
-        else:
-            yield _rows((own.answers(page, k) for page in pages), shelf.version)
+    async def _answers(self, user_ids: list[str], options: ServedOptions) -> list[Answer]:
+        answers = [each async for step in self._lists.many(user_ids, options) for each in step]
+        if any(answer.degraded for answer in answers):
+            raise DatabaseDown
+        if options.track:
+            await self._worker.tracker.flush()
+        return answers
 
-
-def _rows(pages: Iterable[list[bytes]], version: str | None) -> Rows:
-    for page in pages:
-        for answer in map(orjson.loads, page):
-            if answer["degraded"]:
-                raise DatabaseDown
-            if answer["model_version"] != version:
-                raise Conflict("the active model changed as this started: run it again")
-            for item in answer["items"]:
-                yield answer["user_id"], item["item_id"], item["score"]
+    def _pages(self) -> Iterator[list[str]]:
+        page, read = [""], self._worker.database.read
+        while page := self._runner.run(read(page_of_users, page[-1], USERS_PER_QUERY)):
+            yield page
 
 
 def _in_processes(
-    count: int, settings: ServiceSettings, pages: Iterable[list[str]], k: int
-) -> Iterator[list[bytes]]:
+    count: int,
+    settings: ServiceSettings,
+    version: str | None,
+    pages: Iterable[list[str]],
+    options: ServedOptions,
+) -> Iterator[UserLists]:
     """In order, and only a few pages ahead of the reader."""
-    pending: deque[Future[list[bytes]]] = deque()
+    pending: deque[Future[UserLists]] = deque()
     try:
         with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start) as pool:
             for page in pages:
-                pending.append(pool.submit(_answers, settings, page, k))
+                pending.append(pool.submit(_page, settings, page, options, version))
                 if len(pending) > 2 * count:
                     yield pending.popleft().result()
             yield from map(Future.result, pending)
@@ -113,8 +122,10 @@ def _start() -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-_offline = cache(_Offline)
+_offline = cache(Offline)
 
 
-def _answers(settings: ServiceSettings, user_ids: list[str], k: int) -> list[bytes]:
-    return _offline(settings).answers(user_ids, k)
+def _page(
+    settings: ServiceSettings, user_ids: list[str], options: ServedOptions, version: str | None
+) -> UserLists:
+    return _offline(settings).page(user_ids, options, version)

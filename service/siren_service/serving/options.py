@@ -1,70 +1,77 @@
-"""What a caller may ask of any list of items."""
+"""The options that the service adds to those of a list, and options that are given as text."""
 
-import hashlib
 from collections.abc import Iterable
-from difflib import get_close_matches
-from functools import cached_property
-from typing import Annotated, Literal
+from functools import cache, cached_property
+from typing import Any, Literal, Self, get_origin
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import BaseModel, Field
 
-from siren_model.ranking import options
-from siren_service import limits
+from siren_model.ranking.options import NO_NUL, Id, K, ListOptions, Name
 from siren_service.errors import FieldError
 
-NO_NUL = r"^[^\x00]*$"  # Postgres text cannot hold one
+__all__ = ["NO_NUL", "Id", "K", "Name", "SavedOptions", "ServedOptions", "ViewerOptions"]
+
+MOST_ROTATION_DAYS = 90
 
 
-def _digits(value: object) -> object:
-    return str(value) if type(value) is int else value
-
-
-Name = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_LENGTH, pattern=NO_NUL)]
-Id = Annotated[
-    Name,
-    BeforeValidator(_digits, json_schema_input_type=Name | int),
-    Field(description="Text. A JSON integer means its digits."),
-]
-K = Annotated[int, Field(ge=1, le=limits.K, description="How many to return.")]
-
-
-class ListOptions(BaseModel):
-    k: K = 20
-    exclude: list[Id] = Field(
-        default_factory=list,
-        max_length=limits.EXCLUDE,
-        description="Items to leave out. For the next page, send the ids already shown.",
-    )
-    category: list[Name] = Field(
-        default_factory=list,
-        max_length=limits.CATEGORIES,
-        description="Only items in any of these.",
-    )
-    diversity: float = Field(
-        default=0, ge=0, le=1, description="0 ranks by score alone, 1 by variety alone."
-    )
-    explain: bool = Field(default=False, description="Add the likes that contributed most.")
-    titles: bool = Field(default=False, description="Add each item's title and categories.")
-
-    @cached_property
-    def digest(self) -> bytes:
-        asked = (self.k, self.exclude, self.category, self.diversity, self.explain, self.titles)
-        return hashlib.blake2b(repr(asked).encode(), digest_size=16).digest()
-
-
-_OPTIONS = frozenset(ListOptions.model_fields)
-_MEANT = {name: name for name in _OPTIONS} | {"limit": "k", "offset": "exclude", "page": "exclude"}
-
-
-def refuse_misspelt(names: Iterable[str]) -> None:
-    """Of a query. Other unknown names, such as a cache buster's, do no harm and are passed over."""
-    for name in sorted(set(names) - _OPTIONS)[:20]:
-        for near in get_close_matches(name[:40].lower().partition("[")[0], _MEANT, 1, cutoff=0.75):
-            raise FieldError(name[:40], f"there is no such option: use {_MEANT[near]}")
-
-
-class SavedOptions(options.ListOptions):
+class SavedOptions(ListOptions):
     """All that a placement can hold."""
 
-    source: Literal["personal", "trending"] = "personal"
-    rotate: float | None = Field(default=None, gt=0, le=90)
+    source: Literal["personal", "trending"] = Field(
+        default="personal",
+        description="`trending` orders by trend alone, with the user's exclusions and every rule.",
+    )
+    rotate: float | None = Field(
+        default=None,
+        gt=0,
+        le=MOST_ROTATION_DAYS,
+        description="Leave out what the user was shown in this many days, and ignored.",
+    )
+
+    def on_top_of(self, saved: SavedOptions) -> Self:
+        """As `within`, but not computed again: equal queries share one of these objects."""
+        known = self.placed.get(id(saved))
+        if known is None:
+            placed = self.within(saved)
+            vars(placed).pop("placed")
+            self.placed.clear()
+            known = self.placed[id(saved)] = (placed, saved)  # which keeps that id from reuse
+        return known[0]
+
+    @cached_property
+    def placed(self) -> dict[int, tuple[Self, SavedOptions]]:
+        return {}
+
+
+class ServedOptions(SavedOptions):
+    track: bool = Field(
+        default=True,
+        description="Log the list as shown, and apply experiments. Send false for a preview.",
+    )
+
+
+class ViewerOptions(ServedOptions):
+    """For lists that are not a user's own: similar items and trending."""
+
+    user_id: Id | None = Field(
+        default=None, description="Applies this user's exclusions, and leans to their taste."
+    )
+
+
+@cache
+def repeatable(model: type[BaseModel]) -> frozenset[str]:
+    """The options that a query or a command line may give more than once."""
+    fields = model.model_fields.items()
+    return frozenset(name for name, field in fields if get_origin(field.annotation) is list)
+
+
+def from_text[M: BaseModel](model: type[M], pairs: Iterable[tuple[str, str]]) -> M:
+    """From the names and values of a query or a command line."""
+    given: dict[str, Any] = {}
+    lists = repeatable(model)
+    for name, value in pairs:
+        if name in lists:
+            given.setdefault(name, []).append(value)
+        elif given.setdefault(name, value) != value:
+            raise FieldError(name, "give it once")
+    return model.model_validate(given)

@@ -4,9 +4,12 @@ A thread would not do: it holds the interpreter's lock for 5 ms each time the lo
 """
 
 import asyncio
-import time
-from collections.abc import Generator
+from time import perf_counter
 
+from siren_model.ranking.steps import Steps
+
+STEP_SECONDS = 0.004
+BRIEF_SECONDS = 0.001  # work that is over so soon holds no one up
 LONGEST_REST = 3  # times as long as the step took
 IDLE_TURN_SECONDS = 0.0001  # a turn of the loop that is over so soon had nothing to do
 IDLE_TURNS = 3
@@ -16,31 +19,44 @@ class Pacer:
     """One step runs at a time, in order of asking. The next waits until the loop is idle."""
 
     def __init__(self) -> None:
-        self._lock = asyncio.Lock()
-        self._resting: asyncio.Task[None] | None = None
+        # Work that has only begun may be brief, so it does not queue behind work that is not.
+        self._first_steps, self._later_steps = asyncio.Lock(), asyncio.Lock()
+        self._resting: dict[asyncio.Lock, asyncio.Task[None]] = {}
 
     async def step(self) -> None:
         """Await this before a step, which lasts until the caller next waits."""
-        await self._lock.acquire()
-        self._resting = asyncio.create_task(self._rest(time.perf_counter()))
+        await self._later_steps.acquire()
+        self._release_when_idle(self._later_steps, perf_counter())
 
-    async def run[T](self, steps: Generator[None, None, T]) -> T:
-        """The result of a generator that yields between its steps. The first starts at once."""
+    async def run[T](self, steps: Steps[T]) -> T:
+        """The result of a generator that yields wherever it can pause."""
+        queue = self._first_steps
         while True:
+            await queue.acquire()
+            started = perf_counter()
             try:
-                next(steps)
+                while perf_counter() < started + STEP_SECONDS:
+                    next(steps)
             except StopIteration as end:
                 result: T = end.value
                 return result
-            await self.step()
+            finally:
+                if perf_counter() < started + BRIEF_SECONDS:
+                    queue.release()
+                else:
+                    self._release_when_idle(queue, started)
+            queue = self._later_steps
+            await asyncio.sleep(0)
 
-    async def _rest(self, started: float) -> None:
-        now, idle_turns = time.perf_counter(), 0
-        deadline = now + LONGEST_REST * (now - started)
-        try:
-            while idle_turns < IDLE_TURNS and now < deadline:
-                await asyncio.sleep(0)
-                before, now = now, time.perf_counter()
-                idle_turns = idle_turns + 1 if now - before < IDLE_TURN_SECONDS else 0
-        finally:
-            self._lock.release()
+    def _release_when_idle(self, queue: asyncio.Lock, started: float) -> None:
+        self._resting[queue] = task = asyncio.create_task(_until_idle(started))
+        task.add_done_callback(lambda _: queue.release())
+
+
+async def _until_idle(started: float) -> None:
+    now, idle_turns = perf_counter(), 0
+    deadline = now + LONGEST_REST * (now - started)
+    while idle_turns < IDLE_TURNS and now < deadline:
+        await asyncio.sleep(0)
+        before, now = now, perf_counter()
+        idle_turns = idle_turns + 1 if now - before < IDLE_TURN_SECONDS else 0
