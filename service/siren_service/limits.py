@@ -12,6 +12,7 @@ NESTING = 8
 BATCH = 10_000  # ratings, items or candidates in one body
 USERS_PER_CALL = 500
 ITEMS_PER_CALL = 100_000  # users times k
+K = options.MOST_K
 PAGE = 10_000
 CLOCK_LEAD_SECONDS = 300  # a timestamp further ahead is refused, a nearer one is clamped
 RATING_MAGNITUDE = 1e9

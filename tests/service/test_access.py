@@ -3,6 +3,7 @@
 import json
 import socket
 import stat
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -165,3 +166,82 @@ def test_nesting_is_counted_as_a_parser_would(value, wrappers):
     except Refusal:
         refused = True
     assert refused == (depth(value) > limits.NESTING)
+
+
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "Forwarded", "Via", "X-Real-IP"])
+def test_a_forwarded_request_needs_a_key(keyed, site, header):
+    forwarded = {header: "203.0.113.7"}
+    refused = site.http.get("/users", headers=forwarded)
+    assert (refused.status_code, "SIREN_API_KEY" in refused.text) == (403, True)
+    assert site.http.get("/health/ready", headers=forwarded).is_success
+    assert keyed.http.get("/users", headers=forwarded | bearer(keyed.admin)).is_success
+
+
+def test_every_route_refuses_an_unknown_option_but_a_cache_buster(site):
+    for path, methods in site.http.get("/openapi.json").json()["paths"].items():
+        for method in () if path.startswith("/health/") else methods:
+            url = path.replace("{", "new-").replace("}", "")
+            response = site.http.request(method, url, params={"_": 1, "country": "DE"}, json={})
+            assert response.status_code == 422, (method, path)
+            assert response.json()["detail"][0]["field"] == "country", (method, path)
+    assert site.http.get("/trending?_=17").is_success
+
+
+@pytest.mark.parametrize(
+    ("request_line", "cause"),
+    [
+        ("GET /trending?limit=3", "use k"),
+        ("GET /trending?exclude[]=a1", "use exclude"),
+        ("GET /users/a-1/recommendations?user_id=b-1", "no such option"),
+        ("GET /users/a-1/similar?category=Drama", "the options are k"),
+        ("GET /trending?k=3&k=4", "once"),
+        ("GET /users?limit=3&limit=4", "once"),
+        ("POST /trending?k=3", "in the body"),
+    ],
+)
+def test_an_option_that_would_be_dropped_is_refused_with_advice(site, request_line, cause):
+    response = site.http.request(*request_line.split(), json={})
+    assert response.status_code == 422
+    assert cause in response.json()["detail"][0]["message"]
+
+
+def test_many_small_chunked_posts_at_once_are_all_taken(site):
+    body = json.dumps(RATING).encode()
+    head = b"POST /ratings HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    with ExitStack() as stack:
+        address = ("127.0.0.1", site.workers[0].port)
+        senders = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(64)]
+        for sender in senders:
+            sender.sendall(head + b"Transfer-Encoding: chunked\r\n\r\n1\r\n \r\n")
+        assert site.http.post("/ratings", json=RATING).is_success
+        for sender in senders:
+            sender.sendall(b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body))
+        assert {sender.recv(12) for sender in senders} == {b"HTTP/1.1 200"}
+
+
+def test_stalled_large_bodies_are_bounded_and_leave_room_for_small_ones(site):
+    head = b"POST /ratings HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
+    large = json.dumps([RATING] * 2000).ljust(limits.BODY_BYTES)
+    with ExitStack() as stack:
+        for _ in range(16):
+            sender = socket.create_connection(("127.0.0.1", site.workers[0].port), 30)
+            stack.enter_context(sender).sendall(head % limits.BODY_BYTES + large[:-1].encode())
+        wait_until(lambda: site.http.post("/ratings", content=large[:200_000]).status_code == 503)
+        assert site.http.post("/ratings", json=RATING).is_success
+    wait_until(lambda: site.http.post("/ratings", content=large).is_success)
+
+
+def test_an_error_late_in_a_long_list_names_its_place(site):
+    ratings = [{"item_id": "a1", "rating": 5}] * 700 + [{"item_id": "a1", "rating": "five"}]
+    response = site.http.post("/recommendations", json={"ratings": ratings})
+    assert response.json()["detail"][0]["field"] == "ratings.700.rating"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"options": "live.epoch=3"}, "live.epoch"), ({"redis_url": "redis://x?ssl=true"}, "'ssl'")],
+)
+def test_a_mistyped_setting_stops_the_server_at_its_start(settings, cause):
+    done = siren("serve", "--port", 0, check=False, **settings)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert cause in done.stderr
