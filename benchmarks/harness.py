@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import itertools
 import json
 import os
 import re
@@ -37,7 +38,10 @@ REQUESTS = {
     "fresh": 'return wrk.format("GET", "/users/"..user.."/recommendations?k=20&exclude="..run..n)',
     "post": """return wrk.format("POST", "/ratings", nil, '{"user_id":"'..user..'","item_id":"'
         ..items[math.random(#items)]..'","rating":'..math.random(5)..'}')""",
+    "event": """return wrk.format("POST", "/events", nil, '{"user_id":"'..user..'","item_id":"'
+        ..items[math.random(#items)]..'","event":"'..({"view", "cart"})[math.random(2)]..'"}')""",
 }
+REQUESTS["mixed"] = f"if n % 10 == 0 then {REQUESTS['post']} else {REQUESTS['fresh']} end"
 
 
 def parser_for(description, data="a folder that holds ml-1m/"):
@@ -147,37 +151,50 @@ def peak_rate(*arguments):
     return result["rate"]
 
 
-def latencies_at(port, rate, seconds, path_of):
-    """Milliseconds from when each request was due, so that a stall counts against all it delays."""
+def answers_at(port, rate, request_of, is_over):
+    """Requests at a fixed rate, as rows of when each was due, its milliseconds, and 1 if it is good.
 
-    async def connection(due_times):
+    A request's time runs from when it was due, so that a stall counts against all that it delays.
+    `request_of` takes a serial number, and gives a path and a body to post, or None.
+    """
+
+    async def connection(jobs):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        while (job := await due_times.get()) is not None:
-            number, due = job
-            head = f"GET {path_of(number)} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}"
-            writer.write(f"{head}\r\n\r\n".encode())
+        while (job := await jobs.get()) is not None:
+            path, body = request_of(job[0])
+            head = f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nHost: x\r\n"
+            if body:
+                head += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+            writer.write(f"{head}Authorization: Bearer {KEY}\r\n\r\n{body or ''}".encode())
             answer = await reader.readuntil(b"\r\n\r\n")
-            assert answer.startswith(b"HTTP/1.1 200"), answer
-            await reader.readexactly(int(re.search(rb"content-length: (\d+)", answer)[1]))
-            measured.append(1000 * (time.perf_counter() - due))
+            answer += await reader.readexactly(int(re.search(rb"-length: (\d+)", answer)[1]))
+            is_good = answer.startswith(b"HTTP/1.1 200") and b'"degraded":true' not in answer
+            rows.append((job[1], 1000 * (time.monotonic() - job[1]), is_good))
         writer.close()
 
     async def run():
-        due_times = asyncio.Queue()
-        connections = [asyncio.create_task(connection(due_times)) for _ in range(32)]
-        started = time.perf_counter() + 0.2
-        for number in range(int(rate * seconds)):
+        jobs = asyncio.Queue()
+        connections = [asyncio.create_task(connection(jobs)) for _ in range(64)]
+        started = time.monotonic() + 0.2
+        for number in itertools.takewhile(lambda n: not is_over(n), itertools.count()):
             due = started + number / rate
-            while time.perf_counter() < due:
+            while time.monotonic() < due:
                 await asyncio.sleep(0.001)
-            due_times.put_nowait((number, due))
+            jobs.put_nowait((number, due))
         for _ in connections:
-            due_times.put_nowait(None)
+            jobs.put_nowait(None)
         await asyncio.gather(*connections)
 
-    measured = []
+    rows = []
     uvloop.run(run())
-    return np.array(measured)
+    return np.array(rows)
+
+
+def latencies_at(port, rate, seconds, path_of):
+    """The milliseconds of GET requests at a fixed rate."""
+    rows = answers_at(port, rate, lambda n: (path_of(n), None), lambda n: n >= rate * seconds)
+    assert rows[:, 2].all()
+    return rows[:, 1]
 
 
 def fresh_path(users):
