@@ -52,14 +52,21 @@ def requests(users, items):
         lambda n: {"user_ids": users[:100], "exclude": [f"{run}-{n}"]},
     )
     yield "Lists for 100 users", many
+    rows = [{}, {"source": "similar"}, {"source": "trending"}, {"category": ["Drama"]}]
+    page = send(
+        "POST", "/recommendations/page", lambda n: {"user_id": filled("{user}", n), "rows": rows}
+    )
+    yield "A page of four rows", page
     yield "Trending", get("/trending?exclude={new}")
-    yield "Similar items", get("/items/{item}/similar")
+    yield "Similar items", get("/items/{item}/similar?exclude={new}")
     yield "An item's audience", get("/items/{item}/audience")
     for path in (
         "/items/{item}",
         "/items",
         "/items?search=star",
+        "/attributes",
         "/users",
+        "/results",
         "/models",
         "/metrics",
         "/overview",
@@ -91,6 +98,8 @@ def requests(users, items):
         "Post 1,000 ratings",
         send("POST", "/ratings", lambda n: ratings(1000, user_id=filled("{new}", n))),
     )
+    event = {"item_id": items[0], "event": "view"}
+    yield "Post an event", send("POST", "/events", lambda n: event | {"user_id": filled("{new}", n)})
     yield "Erase that user", send("DELETE", "/users/{new}", lambda n: None)
 
 

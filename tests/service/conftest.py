@@ -36,4 +36,4 @@ def site(shared_site):
     listed = {item["item_id"] for item in shared_site.one.list_items(limit=10_000)["items"]}
     if added := listed - ALL_ITEMS:
         shared_site.one.delete_items(added)
-    shared_site.one.put_items({"item_id": item_id} for item_id in ALL_ITEMS)
+    shared_site.one.put_items({"item_id": item_id, "available": True} for item_id in ALL_ITEMS)

@@ -2,12 +2,14 @@
 
 import csv
 import io
+from contextlib import closing
 
 import pytest
 
 from siren_client import ApiError
-from siren_service.api import lists as routes
+from siren_service.api import shapes
 from siren_service.serving import offline
+from siren_service.serving.options import ServedOptions
 from siren_service.settings import load_settings
 from support.camps import ALL_ITEMS, ITEMS, ODD_IDS, share_of
 from support.servers import wait_until
@@ -45,7 +47,7 @@ def test_a_known_user_gets_k_unrated_items_of_their_camp(site):
     answer = site.two.recommend("a-1", k=10)
     rated = {rating["item_id"] for rating in site.one.ratings("a-1")["ratings"]}
     scores = [item["score"] for item in answer["items"]]
-    assert routes.UserItems(**answer).source == "personal"
+    assert shapes.UserItems(**answer).source == "personal"
     assert (answer["user_id"], answer["model_version"]) == ("a-1", site.version)
     assert len(set(ids(answer)) - rated) == 10
     assert share_of("a", ids(answer)) >= 0.9
@@ -127,7 +129,7 @@ def test_an_unavailable_item_is_gone_from_every_list_and_after_a_rollback(site, 
     active = site.http.post("/models/rollback").json()["active"]
     site.workers[1].wait_for_model(active)
     assert not any(every_list())
-    site.one.put_item(top)
+    site.one.put_item(top, available=True)
     assert all(every_list())
 
 
@@ -156,9 +158,10 @@ def test_a_user_who_rated_everything_gets_what_is_left(site):
 
 
 def test_trending_follows_new_ratings_of_an_item_newer_than_the_model(site):
-    site.one.rate_many(
-        {"user_id": f"new-{n}", "item_id": "new-hit", "rating": 5} for n in range(100)
-    )
+    site.two.trending(k=1)
+    for n in range(100):  # an account with few ratings counts for little
+        rate(site, ["new-hit"], 5, user=f"new-{n}")
+        rate(site, ITEMS["a"][n % 27 :][:3], 3, user=f"new-{n}")
     assert wait_until(lambda: ids(site.two.trending(k=1)) == ["new-hit"], seconds=60)
 
 
@@ -182,7 +185,7 @@ def test_explanations_name_the_users_own_likes_with_titles(site):
     rate(site, ["a0", "a1"], 5)
     rate(site, ["b0"], 1)
     answer = site.two.recommend(site.user, k=5, explain=True, titles=True)
-    routes.UserItems(**answer)
+    shapes.UserItems(**answer)
     for item in answer["items"]:
         titles = {reason["item_id"]: reason["title"] for reason in item["because"]}
         shares = [reason["contribution"] for reason in item["because"]]
@@ -199,15 +202,15 @@ def test_diversity_mixes_in_the_other_camp(site):
 
 def test_similar_items_and_users_are_of_the_same_camp(site):
     items, users = site.two.similar_items("b3", k=10), site.two.similar_users("b-3", k=10)
-    assert "b3" not in ids(routes.SimilarItems(**items).model_dump())
+    assert "b3" not in ids(shapes.SimilarItems(**items).model_dump())
     assert share_of("b", ids(items)) == 1
-    found = {user.user_id for user in routes.SimilarUsers(**users).users}
+    found = {user.user_id for user in shapes.SimilarUsers(**users).users}
     assert len(found - {"b-3"}) == 10
     assert all(user_id.startswith("b-") for user_id in found)
 
 
 def test_an_items_audience_is_its_camp_and_has_not_rated_it(site):
-    audience = routes.Audience(**site.two.audience("b3", k=8)).users
+    audience = shapes.Audience(**site.two.audience("b3", k=8)).users
     assert len(audience) == 8
     for user in audience:
         assert user.user_id.startswith("b-")
@@ -234,18 +237,20 @@ def test_candidates_are_ranked_in_the_order_of_the_users_list(site):
 
 def test_many_users_and_the_command_line_give_the_apis_lists(site, monkeypatch):
     users = [user["user_id"] for user in site.http.get("/users").json()["users"]]
-    together = site.two.recommend_many(users, k=5)
-    assert together == [site.one.recommend(user, k=5) for user in users]
+    monkeypatch.setattr(offline, "USERS_PER_PROCESS", 1)
+    monkeypatch.setattr(offline, "USERS_PER_QUERY", 10)
+    wait_for_live_counts(site)
+    together = site.two.recommend_many(users, k=5, track=False)
+    assert together == [site.one.recommend(user, k=5, track=False) for user in users]
     written = siren("recommend", "--all", "--k", 5, **site.settings).stdout
     rows = [
         (r["user_id"], r["item_id"], float(r["score"]))
         for r in csv.DictReader(io.StringIO(written))
     ]
     assert rows == [(a["user_id"], i["item_id"], i["score"]) for a in together for i in a["items"]]
-    monkeypatch.setattr(offline, "USERS_PER_PROCESS", 1)
-    monkeypatch.setattr(offline, "USERS_PER_QUERY", 10)
-    with offline.recommendation_rows(load_settings(**site.settings), None, 5) as from_processes:
-        assert list(from_processes) == rows
+    with closing(offline.Offline(load_settings(**site.settings))) as command:
+        from_processes = command.lists(None, ServedOptions(k=5, track=False))
+        assert [answer.listing.item_ids for _, answer in from_processes] == list(map(ids, together))
 
 
 def test_an_erased_user_is_gone_from_every_answer_and_after_a_rollback(site, swap):

@@ -1,5 +1,6 @@
 """Real processes under load, while something that they depend on goes wrong."""
 
+import asyncio
 import json
 import random
 import re
@@ -15,6 +16,10 @@ import psycopg
 import pytest
 import redis as redis_client
 
+from siren_model.ranking.rank import rank_in_steps
+from siren_service.api.app import create_app
+from siren_service.serving import ranker
+from siren_service.settings import load_settings
 from support.load import Load
 from support.servers import Postgres, Redis, require, wait_until
 from support.service import SIREN, Api, environment, ids, retrain, siren, trained_camps
@@ -51,13 +56,17 @@ def test_without_postgres_writes_get_503_and_lists_are_degraded(own_postgres, fa
         assert (answer["degraded"], answer["source"]) == (True, "trending")
         assert {"a1", "a2", "a3"} & set(ids(answer)) == {"a3"}
         assert ids(api.client.recommend("a-1", category=["rare"])) == ["a3"]
+        assert ids(api.client.recommend("a-1", placement="cheap", titles=True)) == ["a3"]
+        assert ids(api.client.similar_items("a4", filter="price > 1")) == ["a3"]
+        assert ids(api.client.recommend("a-1", with_event=["purchase"], rotate=1)) == []
         assert wait_until(lambda: health(api)["status"] == "degraded")
         assert "siren_database_up 0" in api.http.get("/metrics").text
 
     trained_camps()
     with Api() as api:
         api.client.put_item("a1", available=False)
-        api.client.put_item("a3", categories=["rare"])
+        api.client.put_item("a3", categories=["rare"], attributes={"price": 5})
+        api.http.put("/placements/cheap", json={"filter": "price < 9"}).raise_for_status()
         with Load(api) as load:
             if fault == "hung":
                 with own_postgres.frozen():
@@ -85,12 +94,12 @@ def test_redis_hung_emptied_down_or_back_with_old_data_changes_no_list(postgres)
             assert all(0 < direct.ttl(key) <= 600 for key in wait_until(direct.keys))
             direct.save()
             api.client.rate("b-1", ids(old)[0], 1)
-            expected = api.client.recommend("b-1")
+            expected = api.client.recommend("b-1", track=False)
             assert ids(old)[0] not in ids(expected)
 
             def unchanged():
                 load.wait_for_more()
-                return api.client.recommend("b-1") == expected
+                return api.client.recommend("b-1", track=False) == expected
 
             direct.flushdb()
             assert unchanged()
@@ -162,7 +171,10 @@ def test_overload_is_refused_rather_than_queued(postgres):
     assert sum("Retry-After" in answer.headers for answer in answers) == 8
 
 
-def test_swaps_drop_no_request_and_metrics_add_up_over_workers(postgres, redis):
+def test_swaps_drop_no_request_and_metrics_add_up_over_workers(
+    postgres, redis, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     settings = {"database_url": postgres.new_database(), "redis_url": redis.url, "keep_models": 2}
     versions = {trained_camps(**settings)}
     with Api(workers=2, **settings) as api:
@@ -172,7 +184,15 @@ def test_swaps_drop_no_request_and_metrics_add_up_over_workers(postgres, redis):
                 wait_until(lambda: load.versions == versions)
         with Load(api, readers=0, writers=4) as writes:
             pass
-        text = api.http.get("/metrics").text
+        stored = f"siren_ratings_stored_total {3.0 * len(writes.acknowledged)}"
+        text = wait_until(lambda: stored in (text := api.http.get("/metrics").text) and text)
+        # A full disk lets no file be written, and no file's page be mapped.
+        (folder,) = tmp_path.glob("siren-metrics-*")
+        shutil.rmtree(folder)
+        assert not any(str(folder) in m.path for p in api.family() for m in p.memory_maps())
+        with Load(api) as afterwards:
+            assert api.http.get("/metrics").is_success
+        assert not afterwards.failures()
     assert not load.failures()
     found = {name: float(value) for name, value in re.findall(r"^(siren\S+) (\S+)$", text, re.M)}
     route = 'method="GET",route="/users/{user_id}/recommendations",status="200"'
@@ -211,3 +231,51 @@ def test_a_dump_restored_with_a_warm_redis_and_no_bundles_heals_itself(postgres,
             finally:
                 scheduler.terminate()
         assert api.client.recommend("a-1")["source"] == "personal"
+
+
+def test_readiness_and_its_metric_tell_a_locked_row_from_a_locked_table(postgres):
+    def reported():
+        metric = re.search(r"^siren_database_up (\S+)", api.http.get("/metrics").text, re.M)[1]
+        return health(api)["status"], float(metric)
+
+    url = postgres.new_database()
+    trained_camps(database_url=url)
+    with Api(database_url=url) as api, psycopg.connect(url) as blocker:
+        blocker.execute("SELECT 1 FROM users WHERE id = 'a-1' FOR UPDATE")
+        with Load(api) as load:
+            rating = {"user_id": "a-1", "item_id": "a1", "rating": 5}
+            assert api.http.post("/ratings", json=rating).status_code == 503
+        assert (load.failures(), reported()) == ({}, ("ok", 1))
+        for mode, lists_are_degraded in (("EXCLUSIVE", False), ("ACCESS EXCLUSIVE", True)):
+            blocker.execute(f"LOCK TABLE ratings IN {mode} MODE")
+            wait_until(lambda: health(api)["status"] == "degraded")
+            assert api.client.recommend("a-1")["degraded"] == lists_are_degraded
+            assert reported() == ("degraded", 0)
+            blocker.rollback()
+            wait_until(lambda: reported() == ("ok", 1))
+
+
+def test_a_list_that_fails_gets_json_and_fails_no_other(monkeypatch):
+    def failing_for_seven(scorer, catalogue, requests, *arguments):
+        if any(request.options.k == 7 for request in requests):
+            raise MemoryError
+        return rank_in_steps(scorer, catalogue, requests, *arguments)
+
+    async def ask():
+        app = create_app(load_settings())
+        async with app.router.lifespan_context(app) as state:
+
+            async def with_state(scope, receive, send):
+                await app(scope | {"state": state}, receive, send)
+
+            transport = httpx.ASGITransport(with_state)
+            async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+                paths = [f"/users/a-1/recommendations?k={k}" for k in (6, 7, 8)]
+                return await asyncio.gather(*map(http.get, paths))
+
+    trained_camps()
+    monkeypatch.setattr(ranker, "rank_in_steps", failing_for_seven)
+    six, seven, eight = asyncio.run(ask())
+    assert (len(ids(six.json())), len(ids(eight.json())), seven.status_code) == (6, 8, 500)
+    assert "X-Request-ID" in seven.json()["detail"][0]["message"]
+    assert seven.headers["X-Request-ID"]

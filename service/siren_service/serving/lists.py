@@ -106,7 +106,7 @@ class Lists:
             quick = [job for job in group if job.is_plain]
             try:
                 if quick:
-                    await self.ranker.rank(quick, [job.to_rank() for job in quick], paced=False)
+                    await self.ranker.make_plain(quick)
             except Exception:
                 log.exception("lists failed together, so each is made on its own")
                 for job in quick:

@@ -27,7 +27,11 @@ class Ranker:
 
     async def make(self, jobs: Sequence[Job]) -> None:
         """Gives each job its listing. All have one state."""
-        await self.rank(jobs, await self.requests(jobs))
+        await self.rank(jobs, await self.requests(jobs), rank_in_steps)
+
+    async def make_plain(self, jobs: Sequence[Job]) -> None:
+        """The same without a pause, for jobs that are plain."""
+        await self.rank(jobs, [job.to_rank() for job in jobs], rank_in_steps, paced=False)
 
     async def requests(self, jobs: Sequence[Job]) -> list[Request]:
         """The rows of a page share one trial."""
@@ -53,11 +57,10 @@ class Ranker:
         self,
         jobs: Sequence[Job],
         requests: list[Request],
-        function: Callable[..., Steps[list[RankedList]]] = rank_in_steps,
+        function: Callable[..., Steps[list[RankedList]]],
         *,
         paced: bool = True,
     ) -> None:
-        """Without `paced`, the caller has seen to it that the work is short."""
         state = jobs[0].state
         columns, share = state.catalogue.columns, self._worker.settings.new_item_share
 
