@@ -99,7 +99,10 @@ def requests(users, items):
         send("POST", "/ratings", lambda n: ratings(1000, user_id=filled("{new}", n))),
     )
     event = {"item_id": items[0], "event": "view"}
-    yield "Post an event", send("POST", "/events", lambda n: event | {"user_id": filled("{new}", n)})
+    yield (
+        "Post an event",
+        send("POST", "/events", lambda n: event | {"user_id": filled("{new}", n)}),
+    )
     yield "Erase that user", send("DELETE", "/users/{new}", lambda n: None)
 
 

@@ -65,7 +65,9 @@ class _Gauges(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status = self._status
-        yield GaugeMetricFamily("siren_database_up", "1 if it answers and takes writes", self._is_up)
+        yield GaugeMetricFamily(
+            "siren_database_up", "1 if it answers and takes writes", self._is_up
+        )
         if status is None:
             return
         active = status.active

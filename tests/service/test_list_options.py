@@ -122,7 +122,9 @@ def test_a_trial_replaces_a_stored_rating_and_stores_nothing(site):
 
 def every_list(site, **options):
     """Through the query where a route has one, and through the body."""
-    query = {name: json.dumps(v) if isinstance(v, list | dict) else v for name, v in options.items()}
+    query = {
+        name: json.dumps(v) if isinstance(v, list | dict) else v for name, v in options.items()
+    }
     paths = ("/users/a-1/recommendations", "/trending", "/items/b29/similar")
     return [
         *(get(site, path, **query) for path in paths),

@@ -239,15 +239,20 @@ def test_many_users_and_the_command_line_give_the_apis_lists(site, monkeypatch):
     users = [user["user_id"] for user in site.http.get("/users").json()["users"]]
     monkeypatch.setattr(offline, "USERS_PER_PROCESS", 1)
     monkeypatch.setattr(offline, "USERS_PER_QUERY", 10)
-    wait_for_live_counts(site)
-    together = site.two.recommend_many(users, k=5, track=False)
-    assert together == [site.one.recommend(user, k=5, track=False) for user in users]
     written = siren("recommend", "--all", "--k", 5, **site.settings).stdout
     rows = [
         (r["user_id"], r["item_id"], float(r["score"]))
         for r in csv.DictReader(io.StringIO(written))
     ]
-    assert rows == [(a["user_id"], i["item_id"], i["score"]) for a in together for i in a["items"]]
+
+    def from_the_api(client):
+        answers = client.recommend_many(users, k=5, track=False)
+        return [(a["user_id"], i["item_id"], i["score"]) for a in answers for i in a["items"]]
+
+    # The command counts other tests' feedback at once, and the workers within seconds.
+    assert wait_until(lambda: from_the_api(site.one) == from_the_api(site.two) == rows)
+    together = site.two.recommend_many(users, k=5, track=False)
+    assert together == [site.one.recommend(user, k=5, track=False) for user in users]
     with closing(offline.Offline(load_settings(**site.settings))) as command:
         from_processes = command.lists(None, ServedOptions(k=5, track=False))
         assert [answer.listing.item_ids for _, answer in from_processes] == list(map(ids, together))

@@ -11,7 +11,18 @@ from starlette.exceptions import HTTPException
 
 from siren_model.errors import SirenError
 from siren_service import RELEASE, console, metrics
-from siren_service.api import attributes, docs, events, health, items, lists, models, placements, problems, ratings
+from siren_service.api import (
+    attributes,
+    docs,
+    events,
+    health,
+    items,
+    lists,
+    models,
+    placements,
+    problems,
+    ratings,
+)
 from siren_service.api.context import Services
 from siren_service.api.gateway import Gateway
 from siren_service.api.queries import DeclaredQueries

@@ -20,7 +20,8 @@ from siren_service.errors import Unavailable
 from siren_service.retrain.report import Run
 from siren_service.settings import ServiceSettings
 from siren_service.store import statistics
-from siren_service.store.state import read_state
+from siren_service.store.counts.tallies import read_tally
+from siren_service.store.scale import find_scale, scale_in_force
 from siren_service.store.status import read_status
 
 GAUGE_SECONDS = 3.0  # for those that are read from the database; a scrape gives up after ten
@@ -133,20 +134,20 @@ async def overview(services: Context) -> Overview:
 
 
 def _overview(connection: Connection, settings: ServiceSettings, served: str | None) -> Overview:
-    status, tally = read_status(connection), statistics.read_tally(connection)
+    status, tally = read_status(connection), read_tally(connection)
     counts = dict(tally.by_rating)
-    stored, scale = read_state(connection).scale, None
+    scale = scale_in_force(connection, settings)
     warnings = [*status.warnings, *status.serving_warnings(served)]
     try:
-        if counts or stored or settings.scale:
-            scale = settings.resolve_scale(stored, counts)
+        if counts and not scale:
+            scale = find_scale(connection, settings)
     except InputError as error:
         warnings.append(str(error))
     return Overview(
         users=status.users,
         items=statistics.count_items(connection),
-        ratings=sum(counts.values()),
-        events=sum(count for _, count in tally.events_by_kind),
+        ratings=tally.total,
+        events=tally.events,
         ratings_since_model=status.new_ratings,
         scale=scale,
         distribution=list(counts.items()),

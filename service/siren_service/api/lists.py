@@ -8,12 +8,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from siren_model.data.kinds import RATING
-from siren_model.errors import InputError
 from siren_service import limits
 from siren_service.api import shapes
 from siren_service.api.batches import many
 from siren_service.api.context import Context, PathId, Services, as_json, services_of
-from siren_service.api.events import ItemEvent
+from siren_service.api.events import ItemEvent, check_kinds
 from siren_service.api.queries import OptionsInQuery
 from siren_service.api.ratings import ItemRating
 from siren_service.errors import FieldError
@@ -154,14 +153,14 @@ async def _trial(person: shapes.Person, services: Services) -> list[TrialRow]:
     bounds = worker.settings.bounds(worker.stored_scale)
     if refusal := outside([each.rating for each in ratings], *bounds, "ratings.{}."):
         raise refusal
-    rows = [TrialRow(each.item_id, RATING, each.rating, each.timestamp) for each in ratings]
-    for at, event in enumerate(await many(person.events, ItemEvent, services, "events")):
-        try:
-            kind = worker.settings.kinds.code(event.event)
-        except InputError as error:
-            raise FieldError(f"events.{at}.event", str(error)) from None
-        rows.append(TrialRow(event.item_id, kind, event.count, event.timestamp))
-    return rows
+    events = await many(person.events, ItemEvent, services, "events")
+    kinds = worker.settings.kinds
+    check_kinds([each.event for each in events], kinds, "events.{}.")
+    codes = kinds.codes(each.event for each in events).tolist()
+    return [TrialRow(each.item_id, RATING, each.rating, each.timestamp) for each in ratings] + [
+        TrialRow(each.item_id, code, each.count, each.timestamp)
+        for each, code in zip(events, codes, strict=True)
+    ]
 
 
 def _members(answer: Answer, **subject: str | None) -> dict[str, Any]:

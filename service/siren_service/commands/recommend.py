@@ -57,10 +57,13 @@ def recommend(args: argparse.Namespace) -> None:
     from siren_service.files.writing import write_csv
     from siren_service.serving.offline import Offline
     from siren_service.settings import load_settings
+    from siren_service.store.counts.counting import make_current
     from siren_service.store.database import open_database
 
     options, settings = _options(args), load_settings(cache_mb=0)
-    with open_database(settings), closing(Offline(settings)) as offline:
+    with open_database(settings) as database:
+        make_current(database, settings)
+    with closing(Offline(settings)) as offline:
         try:
             placed = offline.placed(options)
         except OptionError as error:

@@ -23,7 +23,9 @@ async def trial_history(job: Job) -> History:
             stored = await profiles.rows_of(job.request.user_id)
         except Unavailable:
             job.degraded = True
-    return profiles.history_of(_totals(stored, _rows(job.request.trial, job.state.scorer.positions)))
+    return profiles.history_of(
+        _totals(stored, _rows(job.request.trial, job.state.scorer.positions))
+    )
 
 
 def _rows(trial: Sequence[TrialRow], positions: Positions) -> Rows:

@@ -37,7 +37,6 @@ class Worker:
         self.cache = ListCache(settings)
         self.bundles = Bundles(settings)
         self.tracker = Tracker(settings, self.database)
-        self.upkeep = Upkeep(self.database, settings)
         self.pacer = Pacer()
         # The site's model under None, and arms' own by name. It is replaced, never changed.
         self.states: Mapping[str | None, ServingState] = {None: self._empty_state(None, None)}
@@ -63,9 +62,11 @@ class Worker:
     @asynccontextmanager
     async def running(self, *chores: Duty) -> AsyncIterator[None]:
         """Loads the active model, then keeps everything current, and `chores` done."""
+        upkeep = Upkeep(self.database, self.settings)
+        await _attempt(upkeep.start)
         await _attempt(self.follow_models)
         duties = (
-            *(self.database.probe, self.cache.probe, self.upkeep.run, self._fail_dead_runs),
+            *(self.database.probe, self.cache.probe, upkeep.run, self._fail_dead_runs),
             *(self.follow_models, self.follow_counts, *chores),
         )
         tasks = [asyncio.create_task(_repeat(duty)) for duty in duties]
@@ -76,6 +77,7 @@ class Worker:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+            upkeep.close()
             await self.close()
 
     async def close(self) -> None:
