@@ -152,7 +152,7 @@ def peak_rate(*arguments):
 
 
 def answers_at(port, rate, request_of, is_over):
-    """Requests at a fixed rate, as rows of when each was due, its milliseconds, and 1 if it is good.
+    """Requests at a fixed rate. Each row has when one was due, its milliseconds, and 1 if good.
 
     A request's time runs from when it was due, so that a stall counts against all that it delays.
     `request_of` takes a serial number, and gives a path and a body to post, or None.

@@ -15,7 +15,6 @@ from siren_model.ranking.options import NO_NUL, OptionError
 from siren_service.errors import Conflict, FieldError, NotFound, Unavailable
 
 MOST_PROBLEMS = 20
-ONE, MANY = "(one)", "(many)"  # the tags of a body that is one thing or a list of them
 STATUSES = {NotFound: 404, Conflict: 409, InputError: 422, Unavailable: 503}
 
 
@@ -66,7 +65,7 @@ def _describe(problem: Mapping[str, Any]) -> Problem:
     cause = problem.get("ctx", {}).get("error")
     if problem["type"] == "json_invalid":
         return _problem("body", f"Not valid JSON at character {path[0]}: {cause}")
-    field = ".".join(str(part)[:100] for part in path if part not in (ONE, MANY)) or place
+    field = ".".join(str(part)[:100] for part in path) or place
     if problem["type"] == "string_pattern_mismatch" and problem["ctx"]["pattern"] == NO_NUL:
         return _problem(field, "Text must not contain the NUL character")
     position = cause.position if isinstance(cause, FilterError) else None

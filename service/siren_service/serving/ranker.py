@@ -123,13 +123,13 @@ class Ranker:
         self, jobs: Sequence[Job], requests: list[Request], lists: list[RankedList]
     ) -> bool:
         """A short list may lack an item that was created by being rated on another worker."""
-        needed = [
-            r.options.k + len(r.options.exclude) + len(r.history.items)
-            for r, ranked in zip(requests, lists, strict=True)
-            if ranked.is_short
-            and r.candidates is None
-            and not (r.options.with_event or r.options.category)
-        ]
+        needed = []
+        for job, request, ranked in zip(jobs, requests, lists, strict=True):
+            options = request.options
+            is_narrow = request.candidates is not None or options.with_event or options.category
+            if ranked.is_short and not is_narrow:
+                needed.append(options.k + len(options.exclude) + len(request.history.items))
+                job.key = b""  # no revision tells of the next such item
         if not needed:
             return False
         positions = jobs[0].state.scorer.positions
