@@ -180,6 +180,14 @@ def test_odd_ids_stay_distinct_on_every_route(site):
     assert site.http.get("/users/AC/DC/recommendations").json()["user_id"] == "AC/DC"
 
 
+def test_an_id_that_is_a_word_of_a_route_reaches_its_own_route(site):
+    rate(site, ["events", "ratings", "a/events"], 4)
+    for item_id in ("events", "ratings", "a/events"):
+        site.two.delete_rating(site.user, item_id)
+    assert site.one.ratings(site.user)["ratings"] == []
+    assert site.http.delete(f"/users/{site.user}/events?event=view").json() == {"deleted": 0}
+
+
 def test_explanations_name_the_users_own_likes_with_titles(site):
     site.one.put_item("a0", title="<b>Zero</b>", categories=["x"])
     rate(site, ["a0", "a1"], 5)

@@ -17,8 +17,9 @@ from siren_service.serving.lists import Lists
 from siren_service.serving.options import NO_NUL, Name
 from siren_service.serving.worker import Worker
 
-# A slash in an id is sent as %2F, but some proxies decode it on the way.
-PATH_ID = "[^/]+(?:/[^/]+)*"
+# A slash in an id is sent as %2F, but some proxies decode it on the way. So an id may span
+# segments, but not the words after it: DELETE /users/7/events must not erase a user "7/events".
+PATH_ID = "[^/]+(?:/(?!(?:ratings|events)(?:/|$))[^/]+)*"
 
 
 @dataclass(frozen=True)
