@@ -1,17 +1,23 @@
 import shutil
 from datetime import datetime
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from siren_model.data.scale import Scale
 from siren_model.errors import InputError, NotEnoughRatings
+from siren_service.cli import main
+from siren_service.retrain import job
 from siren_service.retrain.scheduler import Scheduler
 from siren_service.settings import load_settings
 from siren_service.store import runs
+from siren_service.store.accounts import erase_user
 from siren_service.store.catalogue import edit_items
+from siren_service.store.events import Event, post_events
 from siren_service.store.state import store_scale
-from support.camps import ITEMS, camp_ratings
+from siren_service.store.status import read_status
+from support.camps import ITEMS, camp_ratings, train_once
 from support.retraining import let_time_pass
 from support.service import retrain, store_ratings, trained_camps
 
@@ -100,6 +106,36 @@ def test_a_site_that_had_too_little_trains_as_soon_as_it_has_more(database):
     assert scheduler(database, scale="1:5").trigger() is None
     store_ratings(camp_ratings())
     assert scheduler(database, scale="1:5").trigger() == "no model"
+
+
+def test_a_site_with_only_events_trains_by_itself_and_again_as_they_grow(database, capsys):
+    def send(ratings, like, dislike="skip"):
+        kinds = {5: like, 1: dislike}
+        with database.write() as connection:
+            post_events(
+                connection, [Event(r["user_id"], r["item_id"], kinds[r["rating"]]) for r in ratings]
+            )
+
+    send(camp_ratings(), "view")
+    assert scheduler(database).trigger() == "no model"
+    with mock.patch.object(job, "train_in_child", train_once):
+        assert main(["train"]) == 0
+    said = capsys.readouterr().out
+    assert f"on {len(camp_ratings()):,} events by" in said
+    assert "rating" not in said
+    assert (scheduler(database).trigger(), retrain().outcome) == (None, "skipped")
+    send(camp_ratings()[:1000], "purchase")
+    assert scheduler(database).trigger() == "growth"
+
+
+def test_erasing_a_user_takes_nothing_from_the_growth(database):
+    trained_camps()
+    store_ratings(newcomers(600))
+    with database.write() as connection:
+        for number in range(30):
+            erase_user(connection, f"a-{number}")
+        assert read_status(connection).new_ratings >= 600
+    assert scheduler(database).trigger() == "growth"
 
 
 def test_new_text_is_retrained_and_new_prices_are_not(database):

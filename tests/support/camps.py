@@ -34,7 +34,8 @@ _fitted = {}
 
 def train_once(ratings, settings, **options):
     """The real trainer, run once for each distinct input: starting torch takes seconds."""
-    key = (ratings.users.tobytes(), ratings.items.tobytes(), ratings.values.tobytes(), settings)
+    columns = (ratings.users, ratings.items, ratings.kinds, ratings.values)
+    key = (*(c.tobytes() for c in columns), *ratings.texts.items(), ratings.scale, settings)
     if key not in _fitted:
         _fitted[key] = train_in_child(ratings, settings, progress=False)
     return _fitted[key]
