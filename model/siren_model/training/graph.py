@@ -64,7 +64,7 @@ def _csr_times(offsets: Tensor, columns: Tensor, values: Tensor, dense: Tensor) 
 
 
 def _product(times: LinearMap, transposed_times: LinearMap, dense: Tensor) -> Tensor:
-    product: Tensor = _Product.apply(times, transposed_times, dense.float())  # type: ignore[no-untyped-call]
+    product: Tensor = _Product.apply(times, transposed_times, dense.float())
     return product
 
 

@@ -44,7 +44,7 @@ def preference(z_users: Tensor, z_items: Tensor, users: Ints, items: Ints) -> Te
     if not z_users.is_cpu:  # a GPU gathers rows quickly
         rows, columns = (torch.as_tensor(each, device=z_users.device) for each in (users, items))
         return (z_users.index_select(0, rows) * z_items.index_select(0, columns)).sum(dim=1)
-    scores: Tensor = _PairProducts.apply(z_users, z_items, users, items)  # type: ignore[no-untyped-call]
+    scores: Tensor = _PairProducts.apply(z_users, z_items, users, items)
     return scores
 
 

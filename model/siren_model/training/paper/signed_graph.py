@@ -55,6 +55,6 @@ def partition(edges: Edges) -> tuple[Graph, Graph]:
 
 def csr_tensor(matrix: csr_array) -> Tensor:
     """The same matrix for torch, in the same memory."""
-    parts = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    offsets, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        return torch.sparse_csr_tensor(*parts, size=matrix.shape)
+        return torch.sparse_csr_tensor(offsets, columns, values, size=matrix.shape)
