@@ -78,7 +78,9 @@ def logging_cost(args):
             return found
 
         for kind in ("repeated", "fresh"):
-            rates = np.array([[rate(api, kind) for api in (on, off)] for _ in range(args.rounds + 1)])
+            rates = np.array(
+                [[rate(api, kind) for api in (on, off)] for _ in range(args.rounds + 1)]
+            )
             logged, unlogged = rates[1:].T  # the first round fills the caches
             ratios = logged / unlogged
             show(

@@ -17,7 +17,7 @@ import pytest
 from support import visitors
 from support.camps import ITEMS
 from support.servers import wait_until
-from support.service import Api, environment, ids, retrain, siren, trained_camps
+from support.service import Api, environment, ids, siren, trained_camps
 
 ARMS = [{"name": "trending", "source": "trending"}, {"name": "model"}]
 USERS = [f"a-{n}" for n in range(20)]
@@ -201,7 +201,9 @@ def test_conflicts_bad_days_and_keys(shop, name):
     start(shop, name)
     plan = {"goal": "cart", "arms": ARMS}
     assert shop.http.put(f"/experiments/{name}", json=plan).status_code == 409
-    assert name in shop.http.put("/experiments/overlapping", json=plan).json()["detail"][0]["message"]
+    assert (
+        name in shop.http.put("/experiments/overlapping", json=plan).json()["detail"][0]["message"]
+    )
     for query in ("from=2027-01-02&to=2027-01-01", "from=2020-01-01", "to=yesterday"):
         assert shop.http.get(f"/results?{query}").status_code == 422
     assert shop.http.get("/results?to=0001-01-01").status_code == 200

@@ -23,7 +23,9 @@ def arms_of(one, users=USERS):
 
 def test_users_are_split_by_the_shares():
     sizes = Counter(arms_of(experiment({"name": "b", "share": 0.1}, {"name": "c"})))
-    assert [sizes[name] / len(USERS) for name in "abc"] == pytest.approx([0.45, 0.1, 0.45], abs=0.01)
+    assert [sizes[name] / len(USERS) for name in "abc"] == pytest.approx(
+        [0.45, 0.1, 0.45], abs=0.01
+    )
 
 
 def test_arms_stay_the_same_from_one_release_to_the_next():

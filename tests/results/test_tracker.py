@@ -85,7 +85,9 @@ class Site:
         return [sum(getattr(a, name) for a in arms) for name in ("users", "converted", "events")]
 
     def rows(self, table, **only):
-        return self.read(lambda c: c.scalar(select(func.count()).select_from(table).filter_by(**only)))
+        return self.read(
+            lambda c: c.scalar(select(func.count()).select_from(table).filter_by(**only))
+        )
 
 
 @pytest.fixture
@@ -154,7 +156,9 @@ def test_a_click_waits_for_a_slow_worker_but_not_for_a_dead_one(site):
 def test_feedback_that_commits_late_is_credited(site):
     site.show("ann", ["x"])
     with site.database.write() as slow:
-        results_queue.queue_feedback(slow, [NewFeedback("ann", "x", "cart", site.now(), None, None)])
+        results_queue.queue_feedback(
+            slow, [NewFeedback("ann", "x", "cart", site.now(), None, None)]
+        )
         site.act("ann", "x")
         assert site.credited() == {"home": {"click": 1}}
     assert site.credited() == {"home": {"click": 1, "cart": 1}}

@@ -15,6 +15,7 @@ from siren_service.api import (
     attributes,
     docs,
     events,
+    experiments,
     health,
     items,
     lists,
@@ -22,6 +23,7 @@ from siren_service.api import (
     placements,
     problems,
     ratings,
+    results,
 )
 from siren_service.api.context import Services
 from siren_service.api.gateway import Gateway
@@ -41,6 +43,8 @@ ROUTES = (
     attributes,
     items,
     placements,
+    results,
+    experiments,
     models,
     health,
 )

@@ -13,8 +13,8 @@ from siren_service.store import daily_totals, experiments, impressions, results_
 from siren_service.store.database import Database
 from siren_service.store.impressions import Credit, Impression, ListKey
 from siren_service.store.results_queue import Job
+from siren_service.store.scale import scale_in_force
 from siren_service.store.sql import MICROSECONDS
-from siren_service.store.state import read_state
 
 JOBS_PER_STEP = 500
 USERS_PER_STEP = 20  # merged or erased, which takes several statements each
@@ -105,8 +105,8 @@ def _with_goal(
     if not ratings:
         return []
     values = {job.value or 0.0 for job in ratings}
-    scale = settings.resolve_scale(read_state(connection).scale, dict.fromkeys(values, 1))
-    liked = {value for value in values if sentiment(value, scale) == "like"}
+    scale = scale_in_force(connection, settings)
+    liked = {value for value in values if scale and sentiment(value, scale) == "like"}
     return [job for job in ratings if job.value in liked]
 
 

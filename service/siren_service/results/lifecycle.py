@@ -26,9 +26,7 @@ def start(connection: Connection, settings: ServiceSettings, name: str, plan: Pl
         if other.name == name:
             if fields.items() <= other._asdict().items():
                 return
-            raise Conflict(
-                f"experiment {name!r} exists with another plan: use a new name"
-            )
+            raise Conflict(f"experiment {name!r} exists with another plan: use a new name")
     _check(connection, settings, plan)
     for other in existing:
         overlaps = None in (other.placement, plan.placement) or other.placement == plan.placement
