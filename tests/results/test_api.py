@@ -17,7 +17,7 @@ import pytest
 from support import visitors
 from support.camps import ITEMS
 from support.servers import wait_until
-from support.service import Api, environment, ids, siren, trained_camps
+from support.service import Api, environment, ids, retrain, siren, trained_camps
 
 ARMS = [{"name": "trending", "source": "trending"}, {"name": "model"}]
 USERS = [f"a-{n}" for n in range(20)]
@@ -236,7 +236,7 @@ def test_an_arms_own_model_is_trained_served_and_adopted(tmp_path):
     with Api(**settings) as api:
         assert api.http.put("/experiments/seed", json=plan).json()["status"] == "preparing"
         assert listed(api.http, "a-1").get("arm") is None
-        siren("train", **settings)
+        retrain(**settings)
         standing = api.http.get("/experiments/seed").json()
         assert standing["status"] == "running"
         wait_until(lambda: listed(api.http, "a-1").get("arm"))

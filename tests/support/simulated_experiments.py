@@ -6,10 +6,10 @@ from siren_service.results.statistics import judge
 from siren_service.store.experiments import ArmTotals
 
 
-def heavy_tailed_days(random, users, shares, days=30, lift=0.0):
-    """Each day's totals by arm. Activity is Pareto with no finite variance, and prices lognormal."""
+def heavy_tailed_days(random, users, shares, days=30):
+    """Each day's totals by arm. Activity is Pareto, with no finite variance; prices vary."""
     arms = random.choice(len(shares), users, p=shares)
-    activity = (random.pareto(1.5, users) + 1) * 0.005 * np.where(arms > 0, 1 + lift, 1)
+    activity = (random.pareto(1.5, users) + 1) * 0.005
     first_day = random.integers(days, size=users)
     # Each user's events, with the day and the price of each.
     who = np.repeat(np.arange(users), random.poisson(activity * (days - first_day)))

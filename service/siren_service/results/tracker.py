@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Container, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
@@ -67,8 +67,11 @@ class Tracker:
         return ignored
 
     async def flush(self) -> None:
-        """Write the lists that wait. Raises if the database cannot take them."""
+        """For a command, in place of `running`. Raises if the database cannot take the lists."""
         await self._log.flush()
+        if time.monotonic() >= self._upkeep_due:  # a site may have no API to do this
+            await self._repeat_while_busy(crediting.work_on_queue)
+            await self._keep_up()
 
     async def metrics(self) -> bytes:
         """Today's results in Prometheus's format, or nothing during an outage."""
@@ -93,14 +96,10 @@ class Tracker:
         # Even an empty batch tells the other workers that they need not wait for this one.
         if self._log.has_news or poll.has_jobs or upkeep_is_due:
             await self._log.flush(poll.now)
-        deadline = time.monotonic() + BUSY_SECONDS
-        while poll.has_jobs and await self._database.write(crediting.work_on_queue, self._settings):
-            if time.monotonic() > deadline:
-                break
-        deadline = time.monotonic() + BUSY_SECONDS
-        while upkeep_is_due and time.monotonic() < deadline:
-            if not await self._database.write(keep_up, self._settings):
-                self._upkeep_due, upkeep_is_due = time.monotonic() + UPKEEP_SECONDS, False
+        if poll.has_jobs:
+            await self._repeat_while_busy(crediting.work_on_queue)
+        if upkeep_is_due:
+            await self._keep_up()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -112,6 +111,18 @@ class Tracker:
             task.cancel()
             await asyncio.wait([task])
             await self._close()
+
+    async def _keep_up(self) -> None:
+        if await self._repeat_while_busy(keep_up):
+            self._upkeep_due = time.monotonic() + UPKEEP_SECONDS
+
+    async def _repeat_while_busy(self, step: Callable[[Connection, ServiceSettings], int]) -> bool:
+        """Says whether the work was finished in the time that it is given."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        while await self._database.write(step, self._settings):
+            if time.monotonic() > deadline:
+                return False
+        return True
 
     async def _repeat(self) -> None:
         while True:
