@@ -43,7 +43,8 @@ def test_every_route_with_data_needs_a_key_and_admin_routes_need_their_own(keyed
                 keyed.http.request(method, url, headers=headers).status_code
                 for headers in ({}, bearer("wrong"), bearer(keyed.key))
             ]
-            is_admin = path.startswith("/models") or path == "/users/{user_id}"
+            steers = path.startswith(("/placements", "/experiments")) and method != "get"
+            is_admin = steers or path.startswith("/models") or path == "/users/{user_id}"
             assert statuses[:2] == ([200, 200] if path.startswith("/health/") else [401, 401]), path
             assert (statuses[2] == 403) == is_admin, path
     assert keyed.http.get("/models", headers=bearer(keyed.admin)).is_success

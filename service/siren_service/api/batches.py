@@ -4,6 +4,7 @@ A route declares `posted: OneOrMany[Rating]`, which documents the body and leave
 and calls `await one_or_many(posted, Rating, services)`.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any
 
@@ -47,9 +48,11 @@ async def many[T](body: object, kind: type[T], services: Services, field: str = 
     return entries
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[list[Any]]:
+def _list_adapter(kind: Any) -> TypeAdapter[list[Any]]:
     return TypeAdapter(list[kind])
+
+
+_adapter: Callable[[Any], TypeAdapter[list[Any]]] = cache(_list_adapter)
 
 
 def _refusal(error: ValidationError, start: int | None, *field: str) -> RequestValidationError:

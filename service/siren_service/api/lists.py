@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from siren_model.data.kinds import RATING
+from siren_model.ranking.request import SourceName
 from siren_service import limits
 from siren_service.api import shapes
 from siren_service.api.batches import many
@@ -90,7 +91,7 @@ async def page_of_recommendations(page: shapes.Page, services: Context) -> Respo
     for at, row in enumerate(page.rows):
         if row.item_id and row.source == "personal" and "source" in row.model_fields_set:
             raise FieldError(f"rows.{at}.item_id", "only a row of similar items takes one")
-        source = "similar" if row.item_id or row.source == "similar" else "personal"
+        source: SourceName = "similar" if row.item_id or row.source == "similar" else "personal"
         user_id = page.user_id or ""
         requests.append(ListRequest(row, user_id, source, row.item_id, None, trial, page.track))
     made = await make_page(services.worker, services.lists, requests, page.exclude)

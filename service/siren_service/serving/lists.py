@@ -18,7 +18,7 @@ from siren_service.serving.options import ServedOptions
 from siren_service.serving.ranker import Ranker
 from siren_service.serving.requests import Answer, Listing, ListRequest
 from siren_service.serving.state import ServingState
-from siren_service.serving.worker import Worker
+from siren_service.serving.worker import SITE, Worker
 
 USERS_PER_STEP, ITEMS_PER_STEP = 32, 2_000  # of a request for many users' lists
 
@@ -60,11 +60,11 @@ class Lists:
             start, step = start + step, _users_per_step(max(job.options.k for job in jobs))
             yield list(map(self.answer, jobs))
 
-    def job(self, request: ListRequest, states: Mapping[str | None, ServingState]) -> Job:
+    def job(self, request: ListRequest, states: Mapping[str, ServingState]) -> Job:
         arm = None
         if request.track and request.user_id:
             arm = self._worker.tracker.assign(request.user_id, request.options.placement, states)
-        return Job(request, arm, states[arm.arm_model if arm else None])
+        return Job(request, arm, states[(arm and arm.arm_model) or SITE])
 
     async def settle(self, jobs: Sequence[Job]) -> list[Refusal | None]:
         """Read the users and catch up with the catalogue. Gives what is wrong with each job."""

@@ -43,7 +43,7 @@ class Listing(NamedTuple):
     scores: list[float]
     new_items: int  # how many of them the model was not trained on
     reasons: list[list[tuple[str, float, str | None]]] | None  # item id, contribution, event
-    titles: dict[str, tuple[str | None, Sequence[str]]] | None  # by item id; with its categories
+    titles: dict[str, tuple[str | None, list[str]]] | None  # by item id; with its categories
 
     @classmethod
     def of(cls, ranked: RankedList, modelled_items: int) -> Self:

@@ -24,6 +24,7 @@ from siren_service.store.arm_models import arm_versions
 from siren_service.store.async_database import AsyncDatabase
 from siren_service.store.state import read_state
 
+SITE = ""  # stands for the site's own model, among the names of arms' models
 POLL_SECONDS = 0.5
 RELOAD_SECONDS = 5.0  # between tries at a bundle that did not load
 
@@ -38,15 +39,15 @@ class Worker:
         self.bundles = Bundles(settings)
         self.tracker = Tracker(settings, self.database)
         self.pacer = Pacer()
-        # The site's model under None, and arms' own by name. It is replaced, never changed.
-        self.states: Mapping[str | None, ServingState] = {None: self._empty_state(None, None)}
+        # By name. It is replaced and never changed, so a request can keep the ones it began with.
+        self.states: Mapping[str, ServingState] = {SITE: self._empty_state(None, None)}
         self.ready = False
         self.stored_scale: Scale | None = None
         self._failed_at: dict[str, float] = {}  # by version
 
     @property
     def state(self) -> ServingState:
-        return self.states[None]
+        return self.states[SITE]
 
     @property
     def version(self) -> str | None:
@@ -89,7 +90,7 @@ class Worker:
         stored = await self.database.read(read_state)
         self.stored_scale = stored.scale
         arms = await self.database.read(arm_versions)
-        wanted = {None: stored.active_model} | {name: each for name, each in arms.items() if each}
+        wanted = {SITE: stored.active_model} | {name: each for name, each in arms.items() if each}
         self.states = {name: state for name, state in self.states.items() if name in wanted}
         for name, version in wanted.items():
             try:
@@ -108,9 +109,9 @@ class Worker:
         for state in self.states.values():
             await state.counts.follow()
 
-    async def _swap(self, name: str | None, version: str | None) -> None:
+    async def _swap(self, name: str, version: str | None) -> None:
         choices = [version]
-        if name is None and self.state.scorer.model is None:
+        if name == SITE and self.state.scorer.model is None:
             choices += [run.version for run in await self.database.read(runs.earlier_models)]
         for choice in choices:
             model = await self._load(choice) if choice else None
@@ -134,7 +135,7 @@ class Worker:
             self._failed_at[version] = time.monotonic()
             return None
 
-    async def _serve(self, name: str | None, state: ServingState) -> None:
+    async def _serve(self, name: str, state: ServingState) -> None:
         """Requests get the new state only when it is complete."""
         await state.catalogue.catch_up()
         await state.counts.follow()
