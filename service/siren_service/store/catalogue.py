@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Executable, bindparam, exists, func, select, true, tuple_
+from sqlalchemy import Connection, Executable, exists, func, select, true
 
 from siren_model.data.text import ItemText
 from siren_service.attributes import ITEM_BYTES, AttributeType
@@ -17,7 +17,6 @@ from siren_service.store.revisions import (
     advance,
     lock_head,
     read_head,
-    read_head_since,
 )
 from siren_service.store.schema.catalogue import items
 from siren_service.store.search import index_titles
@@ -33,17 +32,6 @@ _STORED = _SELECT_ITEMS.add_columns(*items.c["deleted", "serial", "text_serial"]
     _BY_ID
 )
 _TITLES = select(*items.c["id", "title", "categories"]).select_from(_BY_ID)
-
-
-class Edit(NamedTuple):
-    """An item as its last edit left it, with what a worker keeps in memory."""
-
-    serial: int
-    item_id: str
-    categories: str  # a JSON array
-    available: bool
-    attributes: str  # a JSON object
-    text_serial: int
 
 
 class Title(NamedTuple):
@@ -221,24 +209,6 @@ def read_texts(connection: Connection) -> dict[str, ItemText]:
 def count_text_changes(connection: Connection) -> int:
     """Grows by one whenever what the model reads of an item changes. A price is no part of that."""
     return read_head(connection).field(TEXT).total
-
-
-_EDITS = (
-    select(*items.c["serial", "id", "categories", "available", "attributes", "text_serial"])
-    .where(items.c.serial.is_not(None))
-    .where(tuple_(items.c.serial, items.c.id) > tuple_(bindparam("serial"), bindparam("id")))
-    .order_by(items.c.serial, items.c.id)
-    .limit(bindparam("limit"))
-)
-
-
-def edits_after(connection: Connection, serial: int, item_id: str, limit: int) -> list[Edit]:
-    found = connection.execute(_EDITS, {"serial": serial, "id": item_id, "limit": limit})
-    return list(map(Edit._make, found.all()))
-
-
-def is_ancestor(connection: Connection, serial: int, revision: int) -> bool:
-    return read_head_since(connection, Head(serial, revision, {}))[1]
 
 
 def read_stored(connection: Connection, item_ids: Iterable[str]) -> dict[str, StoredItem]:
