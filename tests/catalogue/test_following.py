@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
+from siren_model.data.ids import Ids, Positions
 from siren_model.ranking.filters import parse
 from siren_model.ranking.scorer import Scorer
 from siren_model.ranking.steps import finish
@@ -149,6 +150,31 @@ def test_a_swap_reads_no_items_again(loop, served, write, monkeypatch):
     swapped = loop.run(live.for_scorer(Scorer(None)))
     loop.run(swapped.catch_up())
     assert passing(swapped, "price == 1") == {"0"}
+
+
+class RecordingScorer(Scorer):
+    """Stands for a model of these items, and notes the titles that it is given."""
+
+    def __init__(self, *modelled):
+        super().__init__(None)
+        self.model, self.positions, self.titles = object(), Positions(Ids.of(modelled)), []
+
+    def describe(self, positions, texts):
+        self.titles += zip(self.positions.names(positions), (t.title for t in texts), strict=True)
+
+
+def test_a_model_gets_the_text_of_newer_items_whenever_it_changes(loop, served, write):
+    scorer = RecordingScorer("0")
+    live, keys = LiveCatalogue(served, scorer, Pacer()), []
+    for change in ({"title": "A"}, {"attributes": {"price": 5}}, {"title": "B"}):
+        write(edit_items, [{"item_id": item_id, **change} for item_id in "01"])
+        loop.run(live.catch_up())
+        keys.append(live.revision_of())
+    assert scorer.titles == [("1", "A"), ("1", "B")]
+    assert keys[0] == keys[1] != keys[2]
+    next_model = RecordingScorer("1")
+    assert loop.run(live.for_scorer(next_model)).revision_of() == keys[2]
+    assert next_model.titles == [("0", "B")]
 
 
 def test_a_restored_database_is_noticed(loop, served, write):
