@@ -41,13 +41,22 @@ def test_a_large_index_keeps_its_recall_on_new_queries_for_a_fraction_of_the_wor
     assert index.recall(queries) >= 0.97
 
 
-@pytest.mark.parametrize("probes", [1, 7, 10**6])
-def test_the_lists_that_we_pick_give_what_faiss_finds_alone(large, probes):
+def test_probing_every_list_gives_what_faiss_finds_alone(large):
     index, queries = large
-    prober, how = Prober(index.searcher), faiss.SearchParametersIVF(nprobe=probes)
+    prober, how = Prober(index.searcher), faiss.SearchParametersIVF(nprobe=10**6)
     for query in index.prepared(queries[:20])[:, None]:
         expected = index.searcher.search(query, 300, params=how)[1][0]
-        assert sorted(prober.search(query, 300, probes)) == sorted(expected)
+        assert sorted(prober.search(query, 20, 300, 10**6, None)) == sorted(expected)
+
+
+def test_a_filter_that_rules_out_all_the_nearest_lists_keeps_the_recall(large):
+    (index, queries), found = large, []
+    for query in queries[:20]:
+        order = np.argsort(-index.score(query, np.arange(len(index.vectors))))
+        allowed = np.ones(len(order), bool)
+        allowed[order[:3_000]] = False
+        found += np.isin(order[3_000:3_020], index.search(query, 20, allowed)[0]).tolist()
+    assert np.mean(found) >= 0.9
 
 
 @pytest.mark.parametrize("share", [0.0001, 0.005, 0.01, 0.02, 0.3, 0.95, 0.999])

@@ -115,7 +115,6 @@ def test_filters_agree_with_plain_python_as_items_change(filters, edits, is_cram
         if is_cramped:  # the paths that a large catalogue takes
             patch.setattr(columns, "MOST_NAMED", 2)
             patch.setattr(catalogue_module, "LOGGED_CHANGES", 2)
-            patch.setattr(catalogue_module, "FEW_SURVIVORS", 1)
         catalogue, items = new_catalogue(), {}
         for number, edit in enumerate(edits):
             if number == 2:
@@ -131,7 +130,8 @@ def test_filters_agree_with_plain_python_as_items_change(filters, edits, is_cram
                 assert passing(catalogue, f" {text} ") == expected
 
 
-def test_lists_stay_right_and_small_under_a_stream_of_changes():
+def test_lists_stay_right_and_small_under_a_stream_of_changes(monkeypatch):
+    monkeypatch.setattr(columns, "COMPACTED_AT_ONCE", 7)
     catalogue, chance, tags = new_catalogue(), np.random.default_rng(0), {}
     for item in chance.integers(50, size=1_500).tolist():
         tags[item] = chance.integers(9, size=chance.integers(9)).tolist()

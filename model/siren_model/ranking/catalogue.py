@@ -1,7 +1,7 @@
 """The items' availability, categories and attributes, as columns that yield masks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from cachetools import LRUCache
@@ -32,10 +32,9 @@ from siren_model.ranking.conditions import (
 )
 from siren_model.ranking.steps import Steps, finish
 
-MASK_BYTES = 32 * 2**20  # for the masks of recent filters
+MASK_BYTES = 24 * 2**20  # for the masks of recent filters
 MASK_OVERHEAD = 50_000  # bytes counted for a mask's filter, so that small masks are limited too
 LOGGED_CHANGES = 10_000  # a mask that is further behind is computed afresh
-FEW_SURVIVORS = 0.03  # with a smaller share left, `and` tests only those
 
 
 @dataclass(slots=True)
@@ -87,7 +86,8 @@ class Catalogue:
         """Each argument has an entry for each of the distinct positions, or is left as it was.
 
         An entry of `attributes` replaces all of the item's. An attribute that was not declared
-        takes the type of its first value. A value of another type counts as missing.
+        takes the type of its first value. Values are plain, as JSON gives them, and one of another
+        type counts as missing.
         """
         self._make_room()
         if available is not None:
@@ -105,32 +105,31 @@ class Catalogue:
         self._log(positions)
 
     def moved(self, positions: Positions, old: Ints, new: Ints) -> Catalogue:
-        """A copy for another model's `positions`, in which the items at `old` are at `new`."""
+        return finish(self.moved_in_steps(positions, old, new))
+
+    def moved_in_steps(self, positions: Positions, old: Ints, new: Ints) -> Steps[Catalogue]:
+        """A copy for another model's `positions`, in which the items at `old` are at `new`.
+
+        It may lack updates that were made between the steps.
+        """
         self._make_room()
         copy, size = Catalogue(positions), len(positions)
         copy.types, copy._available = self.types, moved(self._available, old, new, size, True)
-        copy._columns = {name: each.moved(old, new, size) for name, each in self._columns.items()}
+        for name, column in self._columns.items():
+            yield
+            copy._columns[name] = column.moved(old, new, size)
         return copy
 
     def mask(self, condition: Condition | None = None, now: float = 0.0) -> Steps[Mask]:
-        """[positions]: the available items that pass. It is shared: copy it before changing it.
+        """[positions]: the available items that pass.
 
         `days_ago` counts back from the start of the minute that `now` is in.
         """
-        size, minute = self._make_room(), now // 60 * 60
+        size = self._make_room()
         if condition is None:
-            return self._available[:size]
-        cached = self._masks.get(condition)
-        if not (cached and cached.minute in (None, minute) and self._catch_up(cached, condition)):
-            check_types(condition, self.types)
-            room, changes = len(self._available), self._changes
-            mask = yield from _test(self._columns, condition, slice(room), minute)
-            mask &= self._available[:room]
-            # What changed between the steps is caught up with on the mask's next use.
-            cached = _CachedMask(mask, changes, minute if reads_clock(condition) else None)
-            if room == len(self._available):
-                self._masks[condition] = cached
-        return cached.mask[:size]
+            return self._available[:size].copy()
+        passed = yield from self._cached(condition, now // 60 * 60)
+        return passed[:size] & self._available[:size]
 
     def column(self, name: str) -> Column:
         check_known(name, self.types)
@@ -170,6 +169,20 @@ class Catalogue:
             self._masks.clear()
         return size
 
+    def _cached(self, condition: Condition, minute: float) -> Steps[Mask]:
+        """[positions, or more]: the items that pass, available or not."""
+        cached = self._masks.get(condition)
+        if cached and cached.minute in (None, minute) and self._catch_up(cached, condition):
+            return cached.mask
+        check_types(condition, self.types)
+        room, changes = len(self._available), self._changes
+        mask = yield from self._test(condition, slice(room), minute)
+        # What changed between the steps is caught up with on the mask's next use.
+        if room == len(self._available):
+            clock = minute if reads_clock(condition) else None
+            self._masks[condition] = _CachedMask(mask, changes, clock)
+        return mask
+
     def _catch_up(self, cached: _CachedMask, condition: Condition) -> bool:
         """Tests only the items that have changed. False if the log does not go back that far."""
         behind = self._changes - cached.changes
@@ -177,35 +190,28 @@ class Catalogue:
             return False
         if behind:
             rows = np.array(self._changed[-behind:])
-            passed = finish(_test(self._columns, condition, rows, cached.minute or 0.0))
-            cached.mask[rows], cached.changes = passed & self._available[rows], self._changes
+            cached.mask[rows] = finish(self._test(condition, rows, cached.minute or 0.0))
+            cached.changes = self._changes
         return True
 
+    def _test(self, condition: Condition, rows: Rows, minute: float) -> Steps[Mask]:
+        match condition:
+            case Comparison(attribute, operator, values):
+                check_types(condition, self.types)  # they may have changed since the last step
+                plain = [minute - v.days * DAY if isinstance(v, DaysAgo) else v for v in values]
+                passed = self._columns[attribute].test(operator, plain, rows)
+                yield
+            case Not(part):
+                passed = ~(yield from self._test_part(part, rows, minute))
+            case And((first, *others)) | Or((first, *others)):
+                combine = np.logical_and if isinstance(condition, And) else np.logical_or
+                passed = yield from self._test_part(first, rows, minute)
+                for part in others:
+                    passed = combine(passed, (yield from self._test_part(part, rows, minute)))
+        return passed
 
-def _test(
-    columns: Mapping[str, Column], condition: Condition, rows: Rows, now: float
-) -> Steps[Mask]:
-    match condition:
-        case Comparison(attribute, operator, values):
-            plain = [now - v.days * DAY if isinstance(v, DaysAgo) else v for v in values]
-            passed = columns[attribute].test(operator, plain, rows)
-            yield
-        case Not(part):
-            passed = ~(yield from _test(columns, part, rows, now))
-        case Or((first, *others)):
-            passed = yield from _test(columns, first, rows, now)
-            for part in others:
-                passed |= yield from _test(columns, part, rows, now)
-        case And((first, *others)):
-            passed = yield from _test(columns, first, rows, now)
-            for part in others:
-                if isinstance(rows, slice) and _is_sparse(passed):
-                    survivors = np.flatnonzero(passed)
-                    passed[survivors] = yield from _test(columns, part, survivors, now)
-                else:
-                    passed &= yield from _test(columns, part, rows, now)
-    return passed
-
-
-def _is_sparse(mask: Mask) -> bool:
-    return bool(np.count_nonzero(mask) < FEW_SURVIVORS * len(mask))
+    def _test_part(self, part: Condition, rows: Rows, minute: float) -> Steps[Mask]:
+        """Lists are slow to look through, so filters that differ elsewhere share those masks."""
+        if isinstance(rows, slice) and isinstance(part, Comparison) and part.is_on_list:
+            return (yield from self._cached(replace(part, place=None), minute))[rows]
+        return (yield from self._test(part, rows, minute))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +10,15 @@ from numpy.typing import NDArray
 
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.data.edges import spans
+from siren_model.errors import InputError
 from siren_model.ranking.attributes import AttributeType, Scalar, Value, seconds_of
 from siren_model.ranking.conditions import Operator
 
 type Rows = Ints | slice
 
 MOST_NAMED = 32_767  # distinct values that a column keeps the text of
+MOST_ENTRIES = 65_535  # in one item's list
+COMPACTED_AT_ONCE = 65_536  # entries
 FEW_VALUES = 8  # up to here, comparing with each is quicker than `np.isin`
 _ORDERINGS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
@@ -34,15 +38,19 @@ class Codes:
         codes.named = self.named.copy()
         return codes
 
-    def add(self, value: Scalar) -> int:
-        if len(self.named) < MOST_NAMED:
-            return self.named.setdefault(value, len(self.named) + 1)
-        return self.find(value)
+    def add(self, values: Sequence[Scalar]) -> list[int]:
+        known = self.named.get
+        return [known(value) or self._new(value) for value in values]
 
     def find(self, value: Scalar) -> int:
         if code := self.named.get(value):
             return code
         return hash(value if isinstance(value, str) else (value + 0.0).hex()) % 2**62 + 2**62
+
+    def _new(self, value: Scalar) -> int:
+        if len(self.named) < MOST_NAMED:
+            return self.named.setdefault(value, len(self.named) + 1)
+        return self.find(value)
 
     def commonest(self, codes: Ints, count: int) -> list[tuple[Scalar, int]]:
         totals = np.bincount(codes[codes <= MOST_NAMED], minlength=len(self.named) + 1)[1:]
@@ -66,11 +74,17 @@ class NumberColumn:
         return column
 
     def write(self, positions: Ints, values: Sequence[Value | None]) -> None:
-        self._values[positions] = list(map(self._number, values))
+        if self._type == "date":
+            dates = {text: seconds_of(text) for text in {v for v in values if type(v) is str}}
+            numbers: list[Any] = [dates[v] if type(v) is str else None for v in values]
+        else:
+            wanted = (bool,) if self._type == "boolean" else (int, float)
+            numbers = [value if type(value) in wanted else None for value in values]
+        self._values[positions] = np.array(numbers, np.float64)  # None becomes NaN
 
     def test(self, operator: Operator, values: Sequence[Scalar], rows: Rows) -> Mask:
         stored = self._values[rows]
-        wanted = [self._number(v) if isinstance(v, str) else float(v) for v in values]
+        wanted = [(seconds_of(v) or 0.0) if isinstance(v, str) else float(v) for v in values]
         if operator in _ORDERINGS:
             passed: Mask = _ORDERINGS[operator](stored, wanted[0])
             return passed
@@ -97,13 +111,6 @@ class NumberColumn:
         least, most = float(values.min()), float(values.max())
         return (least, most) if self._type == "number" else (_iso(least), _iso(most))
 
-    def _number(self, value: Value | None) -> float:
-        if self._type == "date":
-            seconds = seconds_of(value) if isinstance(value, str) else None
-            return np.nan if seconds is None else seconds
-        is_wanted = isinstance(value, bool) == (self._type == "boolean")
-        return value if isinstance(value, int | float) and is_wanted else np.nan
-
 
 class TextColumn:
     def __init__(self, size: int) -> None:
@@ -119,7 +126,8 @@ class TextColumn:
         return column
 
     def write(self, positions: Ints, values: Sequence[Value | None]) -> None:
-        codes = [self._codes.add(value) if isinstance(value, str) else 0 for value in values]
+        found = iter(self._codes.add([value for value in values if type(value) is str]))
+        codes = [next(found) if type(value) is str else 0 for value in values]
         self._values = _wide_enough(self._values, codes)
         self._values[positions] = codes
 
@@ -143,7 +151,8 @@ class ListColumn:
 
     def __init__(self, size: int, *, is_optional: bool = True) -> None:
         self._codes, self._is_optional = Codes(), is_optional
-        self._starts, self._lengths = np.zeros(size, np.int32), np.zeros(size, np.int32)
+        self._starts = np.zeros(size, np.int32)
+        self._lengths = np.zeros(size, np.uint16)
         self._present = np.full(size, not is_optional)
         self._entries: Ints = np.zeros(0, np.int16)
         self._owners = np.zeros(0, np.int32)  # each entry's item
@@ -154,7 +163,7 @@ class ListColumn:
         self._present = padded(self._present, size, not self._is_optional)
 
     def moved(self, old: Ints, new: Ints, size: int) -> Self:
-        column, lengths = copy(self), self._lengths[old]
+        column, lengths = copy(self), self._lengths[old].astype(np.int32)
         column._codes, column._used = self._codes.copy(), int(lengths.sum())
         column._entries = self._entries[self._places(old)[1]]
         column._owners = new.astype(np.int32).repeat(lengths)
@@ -165,10 +174,12 @@ class ListColumn:
         return column
 
     def write(self, positions: Ints, values: Sequence[Value | None]) -> None:
-        lists = [value if isinstance(value, list | tuple) else None for value in values]
+        lists = [value if isinstance(value, (list, tuple)) else None for value in values]
         distinct = [dict.fromkeys(each or ()) for each in lists]
-        codes = [self._codes.add(value) for each in distinct for value in each]
+        codes = self._codes.add(list(chain.from_iterable(distinct)))
         lengths = np.array(list(map(len, distinct)), np.int32)
+        if lengths.max(initial=0) > MOST_ENTRIES:
+            raise InputError(f"a list attribute has at most {MOST_ENTRIES} values")
         self._entries[self._places(positions)[1]] = 0
         self._lengths[positions] = 0
         if self._used + len(codes) > len(self._entries):
@@ -210,11 +221,19 @@ class ListColumn:
     def _compact(self, needed: int) -> None:
         """Drops the old entries, and leaves room for a quarter more."""
         is_kept = self._entries != 0
-        entries, owners = self._entries[is_kept], self._owners[is_kept]
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        self._starts[owners[firsts]], self._used = firsts, len(entries)
-        size = (len(entries) + needed) * 5 // 4 + 1_024
-        self._entries, self._owners = padded(entries, size, 0), padded(owners, size, 0)
+        self._used = int(np.count_nonzero(is_kept))
+        size = (self._used + needed) * 5 // 4 + 1_024
+        entries, owners = np.zeros(size, self._entries.dtype), np.zeros(size, np.int32)
+        end = 0
+        # A part at a time, since the memory of large temporary arrays is seldom given back.
+        for start in range(0, len(is_kept), COMPACTED_AT_ONCE):
+            kept = start + np.flatnonzero(is_kept[start : start + COMPACTED_AT_ONCE])
+            places, items = end + np.arange(len(kept)), self._owners[kept]
+            end += len(kept)
+            entries[places], owners[places] = self._entries[kept], items
+            is_first = self._starts[items] == kept
+            self._starts[items[is_first]] = places[is_first]
+        self._entries, self._owners = entries, owners
 
 
 type Column = NumberColumn | TextColumn | ListColumn

@@ -31,6 +31,10 @@ class Comparison:
     values: tuple[Scalar | DaysAgo, ...]
     place: int | None = None  # of the attribute's name in the filter's text
 
+    @property
+    def is_on_list(self) -> bool:
+        return self.operator in ("has", "lacks")
+
 
 @dataclass(frozen=True, slots=True)
 class Not:
@@ -90,7 +94,7 @@ def check_types(condition: Condition, types: Mapping[str, AttributeType]) -> Non
 
 
 def _fits(comparison: Comparison, wanted: AttributeType) -> bool:
-    if (comparison.operator in ("has", "lacks")) != (wanted == "list"):
+    if comparison.is_on_list != (wanted == "list"):
         return False
     if wanted == "list":
         return not any(isinstance(value, bool | DaysAgo) for value in comparison.values)

@@ -18,7 +18,7 @@ from siren_model.ranking.steps import Steps
 
 def eligible(catalogue: Catalogue, request: Request, now: float) -> Steps[Mask]:
     options, history = request.options, request.history
-    allowed = (yield from catalogue.mask(options.condition, now)).copy()
+    allowed = yield from catalogue.mask(options.condition, now)
     if request.candidates is not None:
         allowed = _only(request.candidates, allowed)
     if options.with_event:

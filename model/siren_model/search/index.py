@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import faiss
@@ -17,21 +16,24 @@ TARGET_RECALL = 0.982
 RECALL_DEPTH = 20
 PROBE_QUERIES = 500
 FEWEST_PROBES = 4
-NARROW_SHARE = 0.02  # with fewer rows allowed, scoring just those is quicker than searching
-# With more allowed, dropping a few results is quicker than having FAISS test every row.
-WIDE_SHARE, MOST_DROPPED = 0.9, 200
+DEPTH_EXPONENT = 0.6  # the lists needed grow as this power of the depth of the last result
+NARROW_SHARE = 0.005  # with fewer rows allowed, scoring just those is quicker than searching
 CHUNK = 65_536
 SHARED_SCAN_FROM = 4  # queries
 SPARE = 4  # candidates beyond k, for those that rounding puts in another order
 
 
-@dataclass(frozen=True)
+@dataclass
 class Index:
     vectors: Floats  # [rows, width]
     searcher: Any  # the FAISS index
     cosine_width: int = 0  # if set, compare the directions of that many leading coordinates
     probes: int = 0  # inverted lists to search; 0 for an exact index
     trust: Floats | None = None  # [rows]: factors on their scores
+    _prober: Prober | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._prober = Prober(self.searcher) if self.probes else None
 
     @classmethod
     def build(
@@ -49,7 +51,7 @@ class Index:
         # Probe as many lists as it takes to reach those that hold the exact best rows.
         queries = index.prepared(sample(queries, PROBE_QUERIES))
         best = homes[index._exact_best(queries)[1]]
-        needed = np.take_along_axis(Prober(lists).turns(queries), best, axis=1)
+        needed = np.take_along_axis(Prober(lists).probes_needed(queries), best, axis=1)
         probes = max(math.ceil(np.quantile(needed, TARGET_RECALL)), FEWEST_PROBES)
         return replace(index, searcher=lists, probes=probes)
 
@@ -79,27 +81,20 @@ class Index:
 
     def candidates(self, query: Floats, k: int, allowed: Mask) -> Ints:
         """Ascending allowed rows, among which exact scoring will find the best `k`."""
-        query = self.prepared(query[None])
-        if not self.probes:
-            return self._ask_faiss(query, k + SPARE, allowed)
-        count = int(np.count_nonzero(allowed))
-        share = count / len(allowed)
-        if share < NARROW_SHARE or count <= k:
+        query, bits = self.prepared(query[None]), np.packbits(allowed, bitorder="little")
+        selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+        if self._prober is None:
+            how = faiss.SearchParameters()
+            how.sel = selector
+            rows = self.searcher.search(query, k + SPARE, params=how)[1][0]
+            return np.sort(rows[rows >= 0])  # short results are padded with -1
+        count, wanted = int(np.count_nonzero(allowed)), 2 * k + 10
+        if count <= max(wanted, NARROW_SHARE * len(allowed)):
             return np.flatnonzero(allowed)
         # A filter, or a longer list, reaches further from the query than the calibration did.
-        probes = math.ceil(self.probes * math.sqrt(max(k / RECALL_DEPTH, 1)) / share - 0.1)
-        wanted = 2 * k + 10
-        if share > WIDE_SHARE:
-            depth = wanted + min(len(allowed) - count, MOST_DROPPED)
-            rows = self._prober.search(query, depth, probes)
-            rows = rows[(rows >= 0) & allowed[rows]][:wanted]
-            if len(rows) == wanted:
-                return np.sort(rows)
-        for effort in (probes, len(allowed)):  # the second is every list
-            rows = self._ask_faiss(query, wanted, allowed, effort)
-            if len(rows) >= k:
-                break
-        return rows
+        depth = max(k / RECALL_DEPTH, 1) * len(allowed) / count
+        probes = round(self.probes * depth**DEPTH_EXPONENT)
+        return np.sort(self._prober.search(query, k, wanted, probes, selector))
 
     def score(self, query: Floats, rows: Ints) -> Floats:
         return self._scores(self.prepared(query[None]), rows)
@@ -120,10 +115,6 @@ class Index:
             vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         return np.ascontiguousarray(vectors, np.float32)
 
-    @cached_property
-    def _prober(self) -> Prober:
-        return Prober(self.searcher)
-
     def _stored(self, rows: Ints | slice) -> Floats:
         vectors = self.prepared(self.vectors[rows])
         return vectors if self.trust is None else vectors * self.trust[rows, None]
@@ -131,17 +122,6 @@ class Index:
     def _chunks(self) -> Iterator[tuple[int, Floats]]:
         for start in range(0, len(self.vectors), CHUNK):
             yield start, self._stored(slice(start, start + CHUNK))
-
-    def _ask_faiss(self, query: Floats, k: int, allowed: Mask, probes: int = 0) -> Ints:
-        bits = np.packbits(allowed, bitorder="little")
-        selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
-        if probes:
-            rows = self._prober.search(query, k, probes, selector)
-        else:
-            how = faiss.SearchParameters()
-            how.sel = selector
-            rows = self.searcher.search(query, k, params=how)[1][0]
-        return np.sort(rows[rows >= 0])  # short results are padded with -1
 
     def _scores(self, query: Floats, rows: Ints) -> Floats:
         # Unlike a matrix product, this rounds a row the same whatever its neighbours are.

@@ -20,6 +20,9 @@ POINTS_PER_CLUSTER = 40  # at least; FAISS warns of fewer
 KEPT_VARIANCE = 0.999  # of the scores
 LANES = 16  # FAISS scans other widths without SIMD
 LENGTH_PERCENTILES = (75, 94)  # each direction has a list for each band of lengths
+SPREAD_ROWS = 16
+OPTIMISM = 2.5  # a list's promise is this many standard deviations above its mean's score
+SETTLED = 0.05  # a search ends when doubling it replaced at most this share of the best rows
 
 
 def sample(vectors: NDArray[Any], size: int = SAMPLE) -> NDArray[Any]:
@@ -58,31 +61,74 @@ def inverted_lists(chunks: Iterable[Floats], rows: Floats, queries: Floats) -> t
 
 
 class Prober:
-    """Picks the lists to search, since FAISS takes three times as long to put them in order."""
+    """Searches the lists in order of promise, until further ones stop improving the result.
+
+    FAISS would order them by their mean's score. A list of long, scattered vectors holds better
+    rows than its mean suggests, and allowing for that saves most of the work.
+    """
 
     def __init__(self, searcher: Any) -> None:
         self._searcher = searcher  # owns what follows
-        codes: Any = faiss.downcast_index(searcher.index)
-        self._search = codes.search_preassigned_c
+        self._codes: Any = faiss.downcast_index(searcher.index)
         self._project = searcher.chain.at(0).apply
-        self._means: Floats = codes.quantizer.reconstruct_n()
+        self._means: Floats = self._codes.quantizer.reconstruct_n()
+        self._spreads = _spreads(self._codes, self._means)
 
-    def turns(self, queries: Floats) -> Ints:
+    def probes_needed(self, queries: Floats) -> Ints:
         """[queries, lists]: how many lists a search must probe to reach each one."""
-        order: Ints = (self._project(queries) @ -self._means.T).argsort(axis=1)
-        return order.argsort(axis=1) + 1
+        return (-self._promises(self._project(queries))).argsort(axis=1).argsort(axis=1) + 1
 
-    def search(self, query: Floats, k: int, probes: int, selector: Any = None) -> Ints:
-        """The best rows for `query` [1, width] by their codes, best first and padded with -1."""
-        point, how = self._project(query), faiss.SearchParametersIVF()
-        promise = self._means @ point[0]
-        how.nprobe, how.sel = min(probes, len(promise)), selector
-        lists = promise.argpartition(-how.nprobe)[-how.nprobe :]
-        promise, scores, rows = promise[lists], np.empty(k, np.float32), np.empty(k, np.int64)
+    def search(self, query: Floats, k: int, count: int, probes: int, selector: Any) -> Ints:
+        """The best `count` rows for `query` [1, width], judged by their codes.
+
+        It probes at least `probes` lists, and doubles that until the newer half of them has added
+        little to the best `k` and the next list promises no more. So it goes further when a filter
+        or a user's history has ruled out the nearest rows.
+        """
+        point = self._project(query)
+        promises = self._promises(point)[0]
+        order, start = (-promises).argsort(), (probes + 1) // 2
+        scores, rows = self._scan(point, order[:start], count, selector)
+        while start < len(order):
+            new_scores, new_rows = self._scan(point, order[start : 2 * start], count, selector)
+            scores, rows = np.concatenate([scores, new_scores]), np.concatenate([rows, new_rows])
+            best = (-scores).argsort(kind="stable")[:count]
+            scores, rows, start = scores[best], rows[best], 2 * start
+            is_settled = rows[k - 1] >= 0 and np.count_nonzero(best[:k] >= count) <= SETTLED * k
+            if is_settled and (promises[order[start : start + 1]] < scores[k - 1]).all():
+                break
+        return rows[rows >= 0]
+
+    def _promises(self, points: Floats) -> Floats:
+        """[points, lists]: the score that a good row of each list would have."""
+        lengths = np.sqrt(np.vecdot(points, points))[:, None]
+        promises: Floats = points @ self._means.T + OPTIMISM * lengths * self._spreads
+        return promises
+
+    def _scan(self, point: Floats, lists: Ints, count: int, selector: Any) -> tuple[Floats, Ints]:
+        """Scores and rows, best first. Short results are padded with the row -1."""
+        how = faiss.SearchParametersIVF()
+        how.nprobe, how.sel = len(lists), selector
+        scores, rows = np.empty(count, np.float32), np.empty(count, np.int64)
+        unused = np.zeros(len(lists), np.float32)  # the codes are not relative to their list's mean
         # The Python wrapper takes no parameters, and would need the shared index to be changed.
-        arrays = map(faiss.swig_ptr, (lists, promise, scores, rows))
-        self._search(1, faiss.swig_ptr(point), k, *arrays, False, how)
-        return rows
+        arrays = map(faiss.swig_ptr, (lists, unused, scores, rows))
+        self._codes.search_preassigned_c(1, faiss.swig_ptr(point), count, *arrays, False, how)
+        return scores, rows
+
+
+def _spreads(codes: Any, means: Floats) -> Floats:
+    """[lists]: the standard deviation of a coordinate among each list's first rows."""
+    sizes = np.array([min(codes.get_list_size(at), SPREAD_ROWS) for at in range(len(means))])
+    stored = [
+        faiss.rev_swig_ptr(codes.invlists.get_codes(at), size * codes.code_size)
+        for at, size in enumerate(sizes.tolist())
+    ]
+    points = codes.sq.decode(np.concatenate(stored).reshape(-1, codes.code_size))
+    points -= means.repeat(sizes, axis=0)
+    squares = np.add.reduceat(np.vecdot(points, points), sizes.cumsum() - sizes)
+    spreads: Floats = np.sqrt(squares / sizes / means.shape[1], dtype=np.float32)
+    return spreads
 
 
 def _projections(rows: Floats, queries: Floats) -> tuple[Floats, Floats]:
