@@ -77,20 +77,19 @@ def _ratings_and_events(
     frame: Any, size: int, rating: str | None, event: str | None, count: str | None, known: Kinds
 ) -> tuple[Ints, Ints, Floats]:
     """For each rating and each event: its row in the frame, its kind, and its value or count."""
-    rows, kinds = np.arange(size), np.full(size, RATING, np.int8)
+    rows = np.arange(size)
     is_optional = rating == "rating" and (event or "event") in frame and rating not in frame
     given = frames.numbers(frame, rating) if rating and not is_optional else None
     if given is None or np.isnan(given).any():
         event = event or _if_present(frame, "event")
-    if event:
-        kinds = frames.kind_codes(frame, event, known)
+    kinds = frames.kind_codes(frame, event, known) if event else np.full(size, RATING, np.int8)
     ratings = np.full(size, np.nan if event else 1.0) if given is None else given
     _check_lengths(rows, kinds, ratings)
     events = np.flatnonzero(kinds != RATING)
     if given is None and event and len(events) < size:
         raise InputError(f"column {event!r} has a row with no event, and there is no rating")
 
-    amounts = np.ones(len(events))
+    amounts: Floats = np.ones(len(events))
     if len(events) and (count := count or _if_present(frame, "count")):
         column = frames.numbers(frame, count)
         _check_lengths(rows, column)

@@ -73,13 +73,12 @@ class Items:
 
     def texts(self) -> dict[str, ItemText]:
         """By id. Dates are text too, but say nothing of taste."""
-        rows = zip(self.ids, self.titles, self.descriptions, self.categories, strict=True)
-        return {
-            item_id: ItemText.of(
-                *text, {n: v for n, v in values.items() if self.types[n] != "date"}
-            )
-            for (item_id, *text), values in zip(rows, self.attributes, strict=True)
-        }
+        texts = {}
+        for row, item_id in enumerate(self.ids):
+            words = {n: v for n, v in self.attributes[row].items() if self.types[n] != "date"}
+            title, description = self.titles[row], self.descriptions[row]
+            texts[item_id] = ItemText.of(title, description, self.categories[row], words)
+        return texts
 
     def catalogue(self, positions: Positions) -> Catalogue:
         catalogue = Catalogue(positions)

@@ -227,14 +227,6 @@ class ListOptions(BaseModel):
         return [*self._conditions(), *(boost.condition for boost in self.boosts)]
 
 
-class ViewerOptions(ListOptions):
-    """For lists that are not a user's own: similar items and trending."""
-
-    user_id: Id | None = Field(
-        default=None, description="Applies this user's exclusions, and leans to their taste."
-    )
-
-
 _ADDED_UP = ("exclude", "boosts", "pins", "without_event")
 _DIGESTED = ListOptions.model_fields.keys() - {"placement"}
 

@@ -1,12 +1,13 @@
 """FAISS inner-product search over the rows that a mask allows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import faiss
 import numpy as np
+from numpy.typing import NDArray
 
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.search.inverted_lists import Prober, inverted_lists, sample
@@ -19,7 +20,6 @@ FEWEST_PROBES = 4
 DEPTH_EXPONENT = 0.6  # the lists needed grow as this power of the depth of the last result
 NARROW_SHARE = 0.005  # with fewer rows allowed, scoring just those is quicker than searching
 CHUNK = 65_536
-SHARED_SCAN_FROM = 4  # queries
 SPARE = 4  # candidates beyond k, for those that rounding puts in another order
 
 
@@ -55,29 +55,12 @@ class Index:
         probes = max(math.ceil(np.quantile(needed, TARGET_RECALL)), FEWEST_PROBES)
         return replace(index, searcher=lists, probes=probes)
 
-    def scans(self, queries: Sequence[Floats | None]) -> Sequence[Floats | None]:
-        """For `search`: each query's rough score of every row, where one pass for all pays.
-
-        FAISS takes one filter for a call, so it would read the whole index for each query.
-        """
-        given = [query for query in queries if query is not None]
-        if self.probes or self.cosine_width or len(given) < SHARED_SCAN_FROM:
-            return [None] * len(queries)
-        rows = iter(np.array(given) @ self.vectors.T)
-        return [None if query is None else next(rows) for query in queries]
-
-    def search(
-        self, query: Floats, k: int, allowed: Mask, scan: Floats | None = None
-    ) -> tuple[Ints, Floats]:
-        """The best `k` allowed rows and their scores; fewer only if fewer are allowed.
-
-        Every way of finding candidates ends in the same exact scoring, so all agree.
-        """
-        if scan is not None and (spare := k + SPARE) < len(scan):
-            scan = np.where(allowed, scan, -np.inf)
-            rows = (scan >= np.partition(scan, -spare)[-spare]).nonzero()[0]
-            return self._best_of(self.prepared(query[None]), rows[allowed[rows]], k)
-        return self._best_of(self.prepared(query[None]), self.candidates(query, k, allowed), k)
+    def search(self, query: Floats, k: int, allowed: Mask) -> tuple[Ints, Floats]:
+        """The best `k` allowed rows and their exact scores; fewer only if fewer are allowed."""
+        rows = self.candidates(query, k, allowed)
+        scores = self.score(query, rows)
+        best = (-scores).argsort(kind="stable")[:k]
+        return rows[best], scores[best]
 
     def candidates(self, query: Floats, k: int, allowed: Mask) -> Ints:
         """Ascending allowed rows, among which exact scoring will find the best `k`."""
@@ -86,7 +69,7 @@ class Index:
         if self._prober is None:
             how = faiss.SearchParameters()
             how.sel = selector
-            rows = self.searcher.search(query, k + SPARE, params=how)[1][0]
+            rows: Ints = self.searcher.search(query, k + SPARE, params=how)[1][0]
             return np.sort(rows[rows >= 0])  # short results are padded with -1
         count, wanted = int(np.count_nonzero(allowed)), 2 * k + 10
         if count <= max(wanted, NARROW_SHARE * len(allowed)):
@@ -97,7 +80,9 @@ class Index:
         return np.sort(self._prober.search(query, k, wanted, probes, selector))
 
     def score(self, query: Floats, rows: Ints) -> Floats:
-        return self._scores(self.prepared(query[None]), rows)
+        # Unlike a matrix product, this rounds a row the same whatever its neighbours are.
+        scores: Floats = np.vecdot(self._stored(rows), self.prepared(query[None])[0])
+        return scores
 
     def recall(self, queries: Floats) -> float:
         """The share of exact search's best rows that this index finds, for a sample of queries."""
@@ -109,29 +94,22 @@ class Index:
             found += int(np.count_nonzero(scores >= lowest - 1e-5 * (1 + abs(lowest))))
         return found / best.size
 
-    def prepared(self, vectors: Floats) -> Floats:
+    def prepared(self, vectors: Floats) -> NDArray[np.float32]:
         if self.cosine_width:
             vectors = vectors[:, : self.cosine_width]
             vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-        return np.ascontiguousarray(vectors, np.float32)
+        prepared: NDArray[np.float32] = np.ascontiguousarray(vectors, np.float32)
+        return prepared
 
-    def _stored(self, rows: Ints | slice) -> Floats:
+    def _stored(self, rows: Ints | slice) -> NDArray[np.float32]:
         vectors = self.prepared(self.vectors[rows])
-        return vectors if self.trust is None else vectors * self.trust[rows, None]
+        if self.trust is None:
+            return vectors
+        return (vectors * self.trust[rows, None]).astype(np.float32, copy=False)
 
-    def _chunks(self) -> Iterator[tuple[int, Floats]]:
+    def _chunks(self) -> Iterator[tuple[int, NDArray[np.float32]]]:
         for start in range(0, len(self.vectors), CHUNK):
             yield start, self._stored(slice(start, start + CHUNK))
-
-    def _scores(self, query: Floats, rows: Ints) -> Floats:
-        # Unlike a matrix product, this rounds a row the same whatever its neighbours are.
-        scores: Floats = np.vecdot(self._stored(rows), query[0])
-        return scores
-
-    def _best_of(self, query: Floats, rows: Ints, k: int) -> tuple[Ints, Floats]:
-        scores = self._scores(query, rows)
-        best = (-scores).argsort(kind="stable")[:k]
-        return rows[best], scores[best]
 
     def _exact_best(self, queries: Floats) -> tuple[Floats, Ints]:
         """Each query's best scores and their rows: two of [queries, depth]."""

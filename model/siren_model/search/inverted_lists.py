@@ -28,7 +28,8 @@ SETTLED = 0.05  # a search ends when doubling it replaced at most this share of 
 def sample(vectors: NDArray[Any], size: int = SAMPLE) -> NDArray[Any]:
     if len(vectors) <= size:
         return vectors
-    return vectors[np.sort(np.random.default_rng(0).choice(len(vectors), size, replace=False))]
+    rows = np.random.default_rng(0).choice(len(vectors), size, replace=False)
+    return vectors.take(np.sort(rows), axis=0)
 
 
 def inverted_lists(chunks: Iterable[Floats], rows: Floats, queries: Floats) -> tuple[Any, Ints]:
@@ -69,9 +70,10 @@ class Prober:
 
     def __init__(self, searcher: Any) -> None:
         self._searcher = searcher  # owns what follows
-        self._codes: Any = faiss.downcast_index(searcher.index)
+        codes: Any = faiss.downcast_index(searcher.index)
+        self._codes = codes
         self._project = searcher.chain.at(0).apply
-        self._means: Floats = self._codes.quantizer.reconstruct_n()
+        self._means: Floats = codes.quantizer.reconstruct_n()
         self._spreads = _spreads(self._codes, self._means)
 
     def probes_needed(self, queries: Floats) -> Ints:
