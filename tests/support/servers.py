@@ -21,7 +21,7 @@ import pytest
 def require(program):
     """The program's path. A missing one fails in CI and is a named skip elsewhere."""
     folders = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
-    found = shutil.which(program, path=os.pathsep.join([*folders, os.environ["PATH"]]))
+    found = shutil.which(program, path=os.pathsep.join([*folders, os.environ["PATH"], "/usr/sbin"]))
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
     return found
@@ -146,6 +146,35 @@ class Postgres(Process):
         name = f"test_{uuid.uuid4().hex}"
         self.run(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+class PgBouncer(Process):
+    """In transaction mode, in front of every database of that server."""
+
+    def __init__(self, postgres):
+        self.postgres, self.port = postgres, free_port()
+        self.folder = tempfile.TemporaryDirectory(prefix="siren-pgbouncer-")
+
+    def start(self):
+        folder = Path(self.folder.name)
+        folder.chmod(0o755)
+        (folder / "users.txt").write_text('"siren" ""\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder}/users.txt\n"
+            "pool_mode = transaction\ndefault_pool_size = 6\nserver_round_robin = 1\n"
+        )
+        self.process = subprocess.Popen(
+            [require("pgbouncer"), folder / "pgbouncer.ini"],
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            **self.postgres.account,
+        )
+        wait_until(lambda: accepts(self.port))
+
+    def new_database(self):
+        return self.postgres.new_database().replace(f":{self.postgres.port}/", f":{self.port}/")
 
 
 class Redis(Process):

@@ -3,6 +3,7 @@
 Nothing is left in a session, neither a setting nor a lock, so a pooler may share them out.
 """
 
+import math
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -10,7 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, create_engine, event
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, DisconnectionError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from siren_service.settings import ServiceSettings
 from siren_service.store.address import database_address
@@ -19,7 +21,7 @@ from siren_service.store.locks import try_lock
 from siren_service.store.migrate import migrate
 
 SQLITE_LOCK_WAIT_SECONDS = 30
-RECYCLE_SECONDS = 60  # sooner than a NAT forgets an idle connection
+IDLE_SECONDS = 3
 # Either would end a transaction that only holds a lock. The second exists from Postgres 17.
 _LIMIT_TRANSACTION = """
     SELECT set_config(name, '{}s', true) FROM pg_settings
@@ -36,13 +38,9 @@ class Database:
         self.schema = settings.database_schema if self.is_postgres else None
         self._local_settings = local_settings(self.schema, lock_wait)
         if self.is_postgres:
-            self.engine = create_engine(
-                self.url,
-                connect_args=arguments,
-                pool_pre_ping=True,
-                pool_recycle=RECYCLE_SECONDS,
-                hide_parameters=True,
-            )
+            self.engine = create_engine(self.url, connect_args=arguments, hide_parameters=True)
+            event.listen(self.engine, "checkin", _note_idle)
+            event.listen(self.engine, "checkout", _replace_if_idle)
             event.listen(self.engine, "handle_error", reconnect_if_read_only)
         else:
             Path(str(self.url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -91,7 +89,14 @@ class Database:
     def _transaction(self, isolation: str, sqlite_begin: str) -> Iterator[Connection]:
         with explained(), self.engine.connect() as connection:
             postgres_begin = f"SET TRANSACTION ISOLATION LEVEL {isolation}; {self._local_settings}"
-            connection.exec_driver_sql(postgres_begin if self.is_postgres else sqlite_begin)
+            begin = postgres_begin if self.is_postgres else sqlite_begin
+            try:
+                connection.exec_driver_sql(begin)
+            except DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                connection.rollback()  # the pool held a connection from before a restart
+                connection.exec_driver_sql(begin)
             yield connection
 
 
@@ -120,6 +125,16 @@ def open_database(settings: ServiceSettings) -> Iterator[Database]:
 def prepare_database(settings: ServiceSettings) -> None:
     with open_database(settings):
         pass
+
+
+def _note_idle(_: object, entry: ConnectionPoolEntry) -> None:
+    entry.info["idle_since"] = time.monotonic()
+
+
+def _replace_if_idle(_: object, entry: ConnectionPoolEntry, __: object) -> None:
+    """A NAT drops idle connections in silence, and even a ping on one would hang."""
+    if time.monotonic() - entry.info.pop("idle_since", math.inf) > IDLE_SECONDS:
+        raise DisconnectionError
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
