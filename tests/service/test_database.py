@@ -125,7 +125,9 @@ def test_everything_works_through_a_pooler_and_in_a_schema_of_its_own(pooler, mo
     with psycopg.connect(url, autocommit=True, prepare_threshold=None) as site:
         for _ in range(12):  # each of the pool's connections
             assert site.execute("SELECT * FROM users").fetchall() == [("theirs",)]
-            assert not site.execute("SELECT name FROM pg_settings WHERE source = 'session'").rowcount
+            assert not site.execute(
+                "SELECT name FROM pg_settings WHERE source = 'session'"
+            ).rowcount
             assert not site.execute("SELECT * FROM pg_prepared_statements").rowcount
 
 
@@ -228,7 +230,9 @@ def test_a_locked_row_refuses_its_own_writes_and_no_others(url, lock):
             with psycopg.connect(url) as blocker:
                 blocker.execute(lock)
                 delete = api.database.write(ratings.delete_rating, "held", "a")
-                blocked = list(map(asyncio.create_task, (delete, api.rate("held"), api.rate("held"))))
+                blocked = list(
+                    map(asyncio.create_task, (delete, api.rate("held"), api.rate("held")))
+                )
                 await asyncio.gather(*(api.rate(f"other-{n}") for n in range(3)))
                 await api.rate("later")
                 assert await api.health() == (True, True)

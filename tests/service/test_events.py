@@ -4,9 +4,9 @@ import pytest
 
 from siren_service import limits
 from siren_service.api.events import EventsPage
+from support.camps import camp_ratings
 from support.servers import wait_until
 from support.service import Api, ids, retrain, store_ratings
-from support.camps import camp_ratings
 
 NOON = "2024-05-01T12:00:00Z"
 
@@ -32,7 +32,11 @@ def test_an_event_is_read_back_whole_and_the_newest_comes_first(site):
     send(site, *({"item_id": item_id, "event": "view"} for item_id in ("a3", "a2", "a2")))
     assert done(site) == [("a2", "view"), ("a2", "view"), ("a3", "view"), ("a1", "purchase")]
     (found,) = stored(site, event="purchase")
-    assert found.model_dump(mode="json") == bought | {"timestamp": NOON, "list_id": "x", "title": "First"}
+    assert found.model_dump(mode="json") == bought | {
+        "timestamp": NOON,
+        "list_id": "x",
+        "title": "First",
+    }
     assert site.http.get("/users", params={"search": site.user}).json()["users"]
 
 
@@ -50,7 +54,9 @@ def test_sending_again_changes_nothing_even_after_a_deletion(site):
     send(site, *batch, {"item_id": "a3", "event": "view", "event_id": "one"})
     assert (stored(site), len(first)) == (first, 5)
     path = f"/users/{site.user}/events"
-    assert site.http.delete(path, params={"item_id": "a1", "event": "view"}).json() == {"deleted": 2}
+    assert site.http.delete(path, params={"item_id": "a1", "event": "view"}).json() == {
+        "deleted": 2
+    }
     assert site.http.delete(path, params={"item_id": "a2"}).json() == {"deleted": 2}
     assert site.http.delete(path, params={"item_id": "a2"}).json() == {"deleted": 0}
     assert site.http.delete(path).status_code == 422
@@ -90,7 +96,13 @@ def test_a_number_that_is_not_finite_is_refused(site, field):
 
 def test_pages_cover_every_event_once_with_the_longest_ids_too(site):
     longest = "".join(chr(0x1F300 + 3 * n) for n in range(limits.ID_LENGTH - 1))
-    send(site, *({"item_id": f"a{n % 3}", "event": "view", "timestamp": 1_700_000_000 + n // 3} for n in range(9)))
+    send(
+        site,
+        *(
+            {"item_id": f"a{n % 3}", "event": "view", "timestamp": 1_700_000_000 + n // 3}
+            for n in range(9)
+        ),
+    )
     at_once = {"item_id": f"{longest}!", "event": "view", "timestamp": NOON}
     send(site, *(at_once | {"event_id": f"{longest}{n}"} for n in range(4)))
     paged, after = [], ""
@@ -141,7 +153,9 @@ def test_events_reach_trending_on_every_worker_and_erasure_takes_them_out(site):
 
     users = [f"{site.user}-{n}" for n in range(40)]
     did = [("new-hit", "purchase"), ("a1", "hide"), ("a2", "hide"), ("a3", "hide")]
-    body = [{"user_id": u, "item_id": item_id, "event": kind} for u in users for item_id, kind in did]
+    body = [
+        {"user_id": u, "item_id": item_id, "event": kind} for u in users for item_id, kind in did
+    ]
     site.http.post("/events", json=body)
     wait_until(lambda: all(trends()))
     for user in users:

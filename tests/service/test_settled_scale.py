@@ -60,7 +60,9 @@ def test_rare_zeros_are_part_of_the_scale(database):
     ("users", "values", "each"),
     [(3, [1, 3, 5], 200), (12, [1, 3, 5], 3), (30, [1], 20), (30, [1, 2, 4], 20)],
 )
-def test_a_scale_is_not_stored_while_later_ratings_could_well_change_it(database, users, values, each):
+def test_a_scale_is_not_stored_while_later_ratings_could_well_change_it(
+    database, users, values, each
+):
     post(database, crowd(users), values, each)
     assert settled(database)[0] is None
 

@@ -12,18 +12,26 @@ from alembic.migration import MigrationContext
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from siren_model.errors import InputError
 from siren_service.errors import Conflict
 from siren_service.settings import load_settings
-from siren_service.store import accounts, catalogue, ratings, schema, sql
-from siren_service.store.database import Database, open_database
-from siren_service.store.migrate import VERSION_TABLE
-from siren_service.store import events, kinds, retention, users
+from siren_service.store import (
+    accounts,
+    catalogue,
+    events,
+    kinds,
+    ratings,
+    retention,
+    schema,
+    sql,
+    users,
+)
+from siren_service.store.database import open_database
 from siren_service.store.events import Event
-from siren_service.store.schema import feedback
-from siren_service.store.snapshot import read_snapshot
+from siren_service.store.migrate import VERSION_TABLE
 from siren_service.store.ratings import Rating
+from siren_service.store.schema import feedback
 from siren_service.store.schema.base import metadata
+from siren_service.store.snapshot import read_snapshot
 from siren_service.store.state import read_state
 from siren_service.store.statistics import read_activity
 
@@ -132,7 +140,10 @@ def test_a_rating_dated_ahead_is_spent_once_it_has_arrived(database):
 
 
 def test_erasure_and_merging_leave_the_count_of_writes_and_nothing_of_the_user(database):
-    post(database, *((user, item, 5.0, round(1e6 * now()) + 10**8) for user in "uvw" for item in "ab"))
+    post(
+        database,
+        *((user, item, 5.0, round(1e6 * now()) + 10**8) for user in "uvw" for item in "ab"),
+    )
     with database.write() as connection:
         events.post_events(connection, [Event(user, "a", "view") for user in "uvw"])
         ratings.delete_rating(connection, "u", "b")
@@ -176,7 +187,10 @@ def test_retention_deletes_old_events_and_leaves_the_rest(database, monkeypatch)
     assert retention.expire_events(database, load_settings(event_retention_days=30)) == len(old)
     with database.read() as connection:
         totals = sa.select(*feedback.event_totals.c["item_id", "occurrences", "count", "last_at"])
-        assert sorted(connection.execute(totals)) == [("a", 1, 1, newest), ("b", 1, 1, feedback.UNDATED)]
+        assert sorted(connection.execute(totals)) == [
+            ("a", 1, 1, newest),
+            ("b", 1, 1, feedback.UNDATED),
+        ]
         assert len(events.page_of_events(connection, "u", None, 99)) == 2
         assert read_activity(connection).writes == before.writes
     assert stored(database, "u") == {"a": 5}
