@@ -110,7 +110,7 @@ def ids_of_keys(connection: Connection, keys: Sequence[int], item_id: str) -> di
 
 def page_of_users(connection: Connection, after: str, limit: int, prefix: str = "") -> list[str]:
     query = select(users.c.id).where(
-        users.c.id > after, users.c.id.between(prefix, prefix + "\U0010ffff" * 2)
+        users.c.id > after, users.c.id >= prefix, users.c.id <= prefix + "\U0010ffff" * 2
     )
     return list(connection.scalars(query.order_by(users.c.id).limit(limit)))
 
