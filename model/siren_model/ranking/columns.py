@@ -19,7 +19,7 @@ type Rows = Ints | slice
 MOST_NAMED = 32_767  # distinct values that a column keeps the text of
 MOST_ENTRIES = 65_535  # in one item's list
 COMPACTED_AT_ONCE = 65_536  # entries
-FEW_VALUES = 8  # up to here, comparing with each is quicker than `np.isin`
+FEW_VALUES = 8  # up to here, comparing with each is quicker than a look-up
 _ORDERINGS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 
@@ -275,9 +275,14 @@ def _wide_enough(stored: Ints, codes: list[int]) -> Ints:
 
 
 def _among(stored: NDArray[Any], wanted: Sequence[Any]) -> Mask:
-    if len(wanted) > FEW_VALUES:
-        return np.isin(stored, wanted)
-    found = np.zeros(len(stored), bool)
-    for value in wanted:
-        found |= stored == value
+    """As `np.isin`, which would sort the whole column."""
+    found: Mask = np.zeros(len(stored), bool)
+    if len(wanted) <= FEW_VALUES:
+        for value in wanted:
+            found |= stored == value
+    elif stored.dtype == np.int16:
+        found = np.isin(np.arange(MOST_NAMED + 1), wanted).take(stored)
+    else:
+        ordered = np.sort(wanted)
+        found = ordered.take(ordered.searchsorted(stored), mode="clip") == stored
     return found

@@ -117,6 +117,7 @@ class Caps:
                 return taken
             allowed[found.positions] = False
             for name, counts in self._counts.items():
+                yield
                 full = [key for key in counts if self._is_full(name, key)]
                 allowed &= ~self._columns[name].holding(full)[: len(allowed)]
 

@@ -1,6 +1,5 @@
 """Where a list's items come from. Each source gives the best of the items that a mask allows."""
 
-import heapq
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 from weakref import WeakKeyDictionary
@@ -9,10 +8,11 @@ import numpy as np
 
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.ranking.scorer import NO_POSITIONS, Query, Scorer
-from siren_model.ranking.steps import Steps
+from siren_model.ranking.steps import Steps, finish
 from siren_model.search.index import SPARE
 
-MOVERS = 256  # items with the highest live bias, which are scored beside a large index's search
+MOVERS = 256  # allowed items with the highest live bias, scored beside a large index's search
+MOVERS_HEAD = 8_192  # items among which they are looked for
 TRENDING_HEAD = 4_096  # items kept in order; a list that needs more looks through them all
 NEW_ITEM_TRUST = 0.5  # on the similarity of an item that is known only by its text
 ROWS_PER_STEP = 4_096  # scored at once, which bounds memory
@@ -88,8 +88,8 @@ class Personal:
             indexed[own[own < len(indexed)]] = False
         found = [index.candidates(query.vector, count, indexed), own]
         if (bias := scorer.live_bias) is not None:
-            movers = _derived(scorer, "movers", bias, lambda: _top(bias[: len(indexed)], MOVERS))
-            found.append(movers[indexed[movers]])
+            head = _derived(scorer, "movers", bias, lambda: _top(bias[: len(indexed)], MOVERS_HEAD))
+            found.append(head[indexed[head]][:MOVERS])
         described, vectors = _described(scorer)
         if len(described):
             rough = vectors @ query.vector + _at(scorer.live_bias, described)
@@ -133,7 +133,7 @@ class Trending:
         head = _derived(self._scorer, "trending", self._scores, self._head)
         positions = allowed_of(head, allowed)[:count]
         if len(positions) < count:
-            positions = self._in_order(np.flatnonzero(allowed), count)
+            positions = yield from self._in_order(np.flatnonzero(allowed), count)
         yield
         return Ranked(positions, _at(self._scores, positions))
 
@@ -143,17 +143,20 @@ class Trending:
         return boosted
 
     def _head(self) -> Ints:
-        return self._in_order(np.flatnonzero(self._scores > 0), TRENDING_HEAD)
+        return finish(self._in_order(np.flatnonzero(self._scores > 0), TRENDING_HEAD))
 
-    def _in_order(self, positions: Ints, count: int) -> Ints:
+    def _in_order(self, positions: Ints, count: int) -> Steps[Ints]:
         """Each worker numbers the newer items in its own order, so their ties go by id."""
         known, scores = self._scorer.positions, _at(self._scores, positions)
-        rows = _highest(scores, np.ones(len(scores), bool), count)
-        positions, scores = positions[rows], scores[rows]
-        split = positions.searchsorted(len(known.modelled))
-        newer = zip(-scores[split:], known.names(positions[split:]), positions[split:], strict=True)
-        by_id = np.array([entry[2] for entry in heapq.nsmallest(count, newer)], np.int64)
-        positions = np.concatenate([positions[:split], by_id])
+        positions = positions[_highest(scores, np.ones(len(scores), bool), count)]
+        split = int(positions.searchsorted(len(known.modelled)))
+        newer: list[tuple[float, str, int]] = []
+        for start in range(split, len(positions), ROWS_PER_STEP):
+            some = positions[start : start + ROWS_PER_STEP]
+            keys = ((-_at(self._scores, some)).tolist(), known.names(some), some.tolist())
+            newer = sorted([*newer, *zip(*keys, strict=True)])[:count]
+            yield
+        positions = np.append(positions[:split], np.array([each[2] for each in newer], np.int64))
         return Ranked.best(positions, _at(self._scores, positions), count).positions
 
 
@@ -207,7 +210,9 @@ def _highest(scores: Floats, allowed: Mask, count: int) -> Ints:
 
 
 def _top(scores: Floats, count: int) -> Ints:
-    return scores.argpartition(-min(count, len(scores)))[-count:]
+    """Best first."""
+    rows = scores.argpartition(-min(count, len(scores)))[-count:]
+    return Ranked.best(rows, scores[rows]).positions
 
 
 def _at(values: Floats | Mask | None, positions: Ints) -> Floats:
