@@ -13,6 +13,7 @@ Backbone = Literal["lightgcn", "lrgccf", "ngcf"]
 NegativeBranch = Literal["mlp", "gnn", "none"]
 
 RECIPES: tuple[Recipe, ...] = get_args(Recipe)
+LEAST_LIVE = {"dimension": 1, "filter_rank": 0, "order_dimension": 0, "hops": 1, "epochs": 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +44,12 @@ class PaperSettings:
 class LiveSettings:
     dimension: int = 128  # of the learned vectors
     filter_rank: int = 128  # of the closed-form graph filter; 0 leaves it out
+    order_dimension: int = 128  # of what follows what, in dated data; 0 leaves it out
     hops: int = 1  # rounds of message passing over the likes
     epochs: int = 60  # at most; validation stops sooner
 
     def __post_init__(self) -> None:
-        for name, least in {"dimension": 1, "filter_rank": 0, "hops": 1, "epochs": 1}.items():
+        for name, least in LEAST_LIVE.items():
             if getattr(self, name) < least:
                 raise InputError(f"live.{name} must be at least {least}")
 

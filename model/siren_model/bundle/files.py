@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from siren_model.errors import BundleError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 # Bytes. A smaller file is not worth sharing, and a copy in memory outlives damage to the file.
 MAPPED_FROM = 4 * 2**20

@@ -1,21 +1,25 @@
 """A trained model, ready to serve: ids, embeddings, encoder and indexes."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from siren_model.arrays import Floats, Ints
-from siren_model.bundle.files import Bundle, read_bundle, write_bundle
-from siren_model.bundle.fitted import Fitted, Lineage, Validation
-from siren_model.data.history import History
+from siren_model.arrays import Floats, Ints, Mask
+from siren_model.bundle.files import FORMAT, Bundle, read_bundle, write_bundle
+from siren_model.bundle.fitted import Fitted, Lineage, Live, Validation
+from siren_model.bundle.format_1 import upgraded
+from siren_model.data.edges import Edges
 from siren_model.data.ids import Ids
 from siren_model.data.interactions import Interactions
+from siren_model.data.kinds import RATING, Kinds
+from siren_model.data.popularity import Popularity
 from siren_model.data.scale import Scale
 from siren_model.data.trend import Trend
-from siren_model.encoding.encoder import Encoder
+from siren_model.encoding.bias import shunned
+from siren_model.encoding.blocks import Blocks
+from siren_model.encoding.encoder import Encoder, EncoderParams
 from siren_model.errors import BundleError
 from siren_model.search.index import Index
 from siren_model.settings import Settings
@@ -28,13 +32,15 @@ INDEXES = {
     "similar_users": ("user", "user"),
 }
 ENCODER = "encoder."
-HALF_TRUSTED = 3  # ratings. A direction learnt from so few is near many others by chance
+HALF_TRUSTED = 3  # edges. A direction learnt from so few is near many others by chance
+TEXT_EDGES = 4  # what an item's text is worth
 
 
 class Model:
     def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-        manifest, arrays, searchers = bundle
+        self.bundle = upgraded(bundle) if bundle.manifest["format"] == 1 else bundle
+        manifest, arrays, searchers = self.bundle
+        self.vocabulary = Kinds(tuple(map(tuple, manifest["added_kinds"])))
         self.scale = Scale(**manifest["scale"])
         self.trend = Trend(**manifest["trend"])
         self.validation = Validation(**manifest["validation"]) if manifest["validation"] else None
@@ -50,9 +56,7 @@ class Model:
             for name, array in arrays.items()
             if name.startswith(ENCODER)
         }
-        self.encoder = (
-            Encoder(self.weights, self.item_vectors, self.scale) if self.weights else None
-        )
+        self.live = Live(**manifest["live"]) if manifest["live"] else None
         self.indexes = {
             name: Index(
                 arrays[f"{side}_vectors"],
@@ -66,20 +70,31 @@ class Model:
     @classmethod
     def from_fitted(cls, fitted: Fitted, ratings: Interactions, settings: Settings) -> Self:
         """Builds the indexes."""
-        learnt = (fitted.user_vectors, fitted.item_vectors, *fitted.encoder.values())
+        learnt = (fitted.user_vectors, fitted.item_vectors, *fitted.weights.values())
         if not all(np.isfinite(array).all() for array in learnt):
             raise BundleError("the model has values that are not finite")
-        arrays: dict[str, Any] = {ENCODER + name: array for name, array in fitted.encoder.items()}
-        for side, ids, vectors, codes in (
-            ("user", Ids.of(ratings.user_ids), fitted.user_vectors, ratings.users),
-            ("item", Ids.of(ratings.item_ids), fitted.item_vectors, ratings.items),
+        arrays: dict[str, Any] = {ENCODER + name: array for name, array in fitted.weights.items()}
+        edges, described = ratings.edges, np.zeros(len(ratings.item_ids), bool)
+        if fitted.live:
+            described = fitted.item_vectors[:, Blocks.of(**fitted.live.widths).text].any(axis=1)
+        degrees = np.bincount(edges.items, minlength=edges.shape[1])
+        for side, ids, vectors, counts in (
+            ("user", Ids.of(ratings.user_ids), fitted.user_vectors, np.diff(edges.offsets)),
+            (
+                "item",
+                Ids.of(ratings.item_ids),
+                fitted.item_vectors,
+                degrees + TEXT_EDGES * described,
+            ),
         ):
-            counts = np.bincount(codes, minlength=len(ids))
             arrays[f"{side}_trust"] = (counts / (counts + HALF_TRUSTED)).astype(np.float32)
             arrays[f"{side}_ids"], arrays[f"{side}_order"] = ids.texts, ids.order
             arrays[f"{side}_vectors"] = np.ascontiguousarray(vectors, np.float32)
-        arrays["trending"] = fitted.trend.of(ratings)
-        arrays["rated_offsets"], arrays["rated_items"] = ratings.offsets, ratings.items
+        popularity = Popularity.of(edges)
+        arrays["trending"], arrays["shunned"] = fitted.trend.of(popularity), shunned(edges)
+        arrays["rated_offsets"], arrays["rated_items"] = edges.offsets, edges.items
+        arrays["rated_marks"], arrays["item_edges"] = _marks(edges), degrees.astype(np.int32)
+        events = int(np.count_nonzero(ratings.kinds != RATING))
         indexes = {
             name: Index.build(
                 arrays[f"{side}_vectors"],
@@ -90,6 +105,12 @@ class Model:
             for name, (side, asker) in INDEXES.items()
         }
         manifest = {
+            "format": FORMAT,
+            "added_kinds": ratings.vocabulary.added,
+            "live": fitted.live and asdict(fitted.live),
+            "kinds_seen": np.flatnonzero(np.bincount(ratings.kinds)).tolist(),
+            "described_items": len(ratings.texts),
+            "present": popularity.present,
             "settings": asdict(settings),
             "scale": asdict(ratings.scale),
             "trend": asdict(fitted.trend),
@@ -99,7 +120,8 @@ class Model:
             "counts": {
                 "users": len(ratings.user_ids),
                 "items": len(ratings.item_ids),
-                "ratings": len(ratings),
+                "ratings": len(ratings) - events,
+                "events": events,
             },
             "indexes": {
                 name: {"cosine_width": index.cosine_width, "probes": index.probes}
@@ -120,17 +142,38 @@ class Model:
         start, end = self.bundle.arrays["rated_offsets"][user_row : user_row + 2]
         return self.bundle.arrays["rated_items"][start:end]
 
-    def history(self, item_ids: Sequence[str], values: Floats, times: Floats) -> History:
-        """Those of a user's ratings whose items the model knows."""
-        rows = self.item_ids.rows(item_ids)
-        known = rows.argsort()[np.count_nonzero(rows < 0) :]
-        return History.of(rows[known], values[known], times[known], self.scale)
+    @property
+    def is_personal(self) -> bool:
+        """False if validation found nothing better than the trending list."""
+        return self.live is None or self.live.is_personal
 
-    def queries(self, user_ids: Sequence[str], histories: Sequence[History]) -> list[Floats | None]:
-        """Each user's vector z_u, or None for one whom the model knows nothing about."""
-        if self.encoder is None:
-            rows = self.user_ids.rows(user_ids)
-            return [self.user_vectors[row] if row >= 0 else None for row in rows]
-        known = [history for history in histories if len(history.items)]
-        vectors = iter(self.encoder.encode(known) if known else ())
-        return [next(vectors) if len(history.items) else None for history in histories]
+    def new_encoder(self) -> Encoder | None:
+        """None for the `paper` recipe. Each has newer items of its own."""
+        if self.live is None:
+            return None
+        blocks, params = Blocks.of(**self.live.widths), EncoderParams.from_json(self.live.params)
+        blank = np.zeros(blocks.width)
+        blank[blocks.bias] = self.live.new_item_bias
+        return Encoder(self.weights, params, blocks, self.item_vectors, blank)
+
+    def learnt(self, data: Interactions, *, unchanged: bool = False) -> Mask:
+        """[edges of `data`]: whether training had an edge of that user and item.
+
+        With `unchanged`, it must also have had the same kind, sign and strength.
+        """
+        arrays, size, edges = self.bundle.arrays, len(self.item_ids), data.edges
+        counts = np.diff(arrays["rated_offsets"])
+        had = np.repeat(np.arange(len(counts)) * size, counts) + arrays["rated_items"]  # ascending
+        users = self.user_ids.rows(data.user_ids)[edges.users]
+        items = self.item_ids.rows(data.item_ids)[edges.items]
+        pairs = users * size + items
+        rows = had.searchsorted(pairs).clip(max=len(had) - 1)
+        found: Mask = (had[rows] == pairs) & (users >= 0) & (items >= 0)
+        return found & (arrays["rated_marks"][rows] == _marks(edges)) if unchanged else found
+
+
+def _marks(edges: Edges) -> Ints:
+    """[edges] int16: a number that changes with an edge's kind, sign or strength."""
+    values = np.where(edges.liked, edges.strengths, -edges.aversions)
+    marks: Ints = edges.kinds.astype(np.int16) * 256 + np.rint(100 * values).astype(np.int16)
+    return marks

@@ -1,82 +1,64 @@
-"""The model that a warm retrain starts from, laid out on the new ratings' codes."""
+"""Whether a retrain may start from the last model, and what it then starts with."""
 
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
 
 import numpy as np
 
-from siren_model.arrays import Floats, Ints, Mask
-from siren_model.bundle.fitted import Lineage
+from siren_model.arrays import Floats, Mask
+from siren_model.bundle.fitted import Lineage, Parent
+from siren_model.bundle.model import Model
 from siren_model.data.interactions import Interactions
-from siren_model.data.trend import Trend
+from siren_model.encoding.blocks import Blocks
 from siren_model.settings import Settings
-
-if TYPE_CHECKING:  # the trainer unpickles a Parent, and must not import FAISS
-    from siren_model.bundle.model import Model
 
 FEWEST_RATINGS = 200_000  # with fewer, training from scratch takes seconds
 # Past either of these, validation chooses everything afresh.
 MOST_CHANGED = 0.2
 MOST_RETRAINS = 30
+BY_ITEM = ("filter", "is_known", "live_bias", "own.item_facts")  # weights that training makes anew
 
 
-@dataclass(frozen=True, kw_only=True)
-class Parent:
-    """An item that the parent did not have gets rows of zeros."""
-
-    table: Floats  # [items, d]
-    filter_inputs: Floats  # [items, rank]
-    filter_outputs: Floats  # [items, rank]
-    dense: dict[str, Floats]
-    chosen: dict[str, Any]
-    trend: Trend
-    unseen: Mask  # [ratings]: the pairs that it never learnt
-    lineage: Lineage  # of its child
-
-
-def as_parent(model: Model, ratings: Interactions, settings: Settings) -> Parent | None:
+def as_parent(model: Model, data: Interactions, settings: Settings) -> Parent | None:
     """None where a training from scratch is called for."""
-    manifest, encoder = model.bundle.manifest, model.encoder
-    if not (encoder and model.validation) or len(ratings) < FEWEST_RATINGS:
+    manifest, arrays = model.bundle.manifest, model.bundle.arrays
+    if not (model.live and model.validation) or len(data) < FEWEST_RATINGS:
         return None
     # With more hops, a bundle holds the table only after propagation.
     if settings.live.hops > 1 or manifest["settings"] != asdict(settings):
         return None
-    if model.scale != ratings.scale:
+    if model.scale != data.scale or model.vocabulary != data.vocabulary:
         return None
-    rows = model.item_ids.rows(ratings.item_ids)
-    unseen = ~_was_learnt(model, ratings, rows)
-    added = int(np.count_nonzero(unseen))
-    removed = manifest["counts"]["ratings"] - (len(ratings) - added)
+    # A warm retrain keeps the vocabulary, and what validation found each kind to mean.
+    if len(data.texts) * (1 - MOST_CHANGED) > manifest["described_items"]:
+        return None
+    if not set(np.flatnonzero(np.bincount(data.kinds)).tolist()) <= set(manifest["kinds_seen"]):
+        return None
+    unseen = ~model.learnt(data, unchanged=True)
+    removed = len(arrays["rated_items"]) - int(np.count_nonzero(model.learnt(data)))
     past = model.lineage or Lineage(retrains=0, changed=0, origin=model.validation)
-    lineage = Lineage(
-        retrains=past.retrains + 1, changed=past.changed + added + removed, origin=past.origin
-    )
-    if lineage.changed > MOST_CHANGED * len(ratings) or lineage.retrains > MOST_RETRAINS:
+    changed = past.changed + int(np.count_nonzero(unseen)) + removed
+    if changed > MOST_CHANGED * len(unseen) or past.retrains >= MOST_RETRAINS:
         return None
+    rows, blocks = model.item_ids.rows(data.item_ids), Blocks.of(**model.live.widths)
+    is_new = (rows < 0) | (arrays["item_edges"][rows] == 0)
 
     def aligned(array: Floats) -> Floats:
         taken = array[rows]
-        taken[rows < 0] = 0
+        taken[is_new] = 0
         return taken
 
     return Parent(
-        table=aligned(model.item_vectors[:, : encoder.d]),
-        filter_inputs=aligned(encoder.filter),
-        filter_outputs=aligned(model.item_vectors[:, encoder.d : -1]),
-        dense={name: model.weights[name] for name in encoder.dense},
+        taste=aligned(model.item_vectors[:, blocks.taste]),
+        order=aligned(model.item_vectors[:, blocks.order]),
+        filter_inputs=aligned(model.weights["filter"]),
+        filter_outputs=aligned(model.item_vectors[:, blocks.filter]),
+        weights={name: each for name, each in model.weights.items() if name not in BY_ITEM},
         chosen=manifest["chosen"],
         trend=model.trend,
         unseen=unseen,
-        lineage=lineage,
+        lineage=Lineage(retrains=past.retrains + 1, changed=changed, origin=past.origin),
     )
 
 
-def _was_learnt(model: Model, ratings: Interactions, item_rows: Ints) -> Mask:
-    arrays, size = model.bundle.arrays, len(model.item_ids)
-    counts = np.diff(arrays["rated_offsets"])
-    learnt = np.repeat(np.arange(len(counts)) * size, counts) + arrays["rated_items"]  # ascending
-    users, items = model.user_ids.rows(ratings.user_ids)[ratings.users], item_rows[ratings.items]
-    pairs = users * size + items
-    found: Mask = learnt.take(learnt.searchsorted(pairs), mode="clip") == pairs
-    return found & (users >= 0) & (items >= 0)
+def _was_learnt(model: Model, data: Interactions, _: object) -> Mask:
+    return model.learnt(data)[data.edges.find(data.users, data.items)]

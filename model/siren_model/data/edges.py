@@ -1,5 +1,6 @@
 """The signed graph: every user's feedback, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from siren_model.arrays import Floats, Ints, Mask
+from siren_model.data.history import History
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,17 @@ class Edges:
     strengths: Floats
     times: Floats
     blocks: Mask
+
+    @classmethod
+    def of(cls, histories: Sequence[History], items: int = 2**31) -> Self:
+        """The users are numbered in the order given."""
+        counts = [len(history.items) for history in histories]
+        columns = {
+            name: np.concatenate([getattr(history, name) for history in histories])
+            for name in ("items", "kinds", "liked", "aversions", "strengths", "times", "blocks")
+        }
+        users = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        return cls(shape=(len(counts), items), users=users, **columns)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -39,6 +52,17 @@ class Edges:
     def select(self, rows: Mask | Ints | slice) -> Self:
         columns = ("users", "items", "kinds", "liked", "aversions", "strengths", "times", "blocks")
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+
+    def of_users(self, first: int, end: int) -> Self:
+        """The users from `first` up to `end`, numbered from 0."""
+        part = self.select(slice(self.offsets[first], self.offsets[end]))
+        return replace(part, shape=(end - first, self.shape[1]), users=part.users - first)
+
+    def newest_times(self) -> Floats:
+        """[users]: NaN for one with no dated edge."""
+        newest, has_edges = np.full(self.shape[0], np.nan), np.diff(self.offsets) > 0
+        newest[has_edges] = np.fmax.reduceat(self.times, self.offsets[:-1][has_edges])
+        return newest
 
     def rows_of(self, users: Ints) -> tuple[Ints, Ints]:
         return rows_of(self.offsets, users)

@@ -27,7 +27,7 @@ NO_EVENTS = EventTotals(*np.empty((3, 0), np.int32), *np.empty((2, 0)))
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """The first six are the user's edges, in ascending order of item: see `Feedback`."""
+    """The first seven are the user's edges, in ascending order of item: see `Feedback`."""
 
     items: Ints  # positions, as `Positions` gives them
     kinds: Ints
@@ -35,6 +35,7 @@ class History:
     aversions: Floats
     strengths: Floats
     times: Floats
+    blocks: Mask
     blocked: Ints  # positions that are never listed: rated, disliked, returned or hidden
     events: EventTotals
     vocabulary: Kinds
@@ -73,6 +74,7 @@ class History:
             edges.aversions.astype(np.float32),
             edges.strengths.astype(np.float32),
             edges.times,
+            edges.blocks,
             items if edges.blocks.all() else items[edges.blocks],
             events,
             vocabulary,

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 
-from siren_model.arrays import Ints
+from siren_model.arrays import Floats, Ints
 from siren_model.errors import InputError
 
 
@@ -85,6 +85,12 @@ class Kinds:
         """By code. A rating's own level depends on its value: see `feedback`."""
         return np.array([LEVELS.get(base, Level.NEITHER) for base in self.bases], np.int8)
 
+    @cached_property
+    def starting_weights(self) -> Floats:
+        """By code: where training starts, before it learns each kind's weight."""
+        weak, strong = self.levels == Level.WEAK, self.levels == Level.STRONG
+        return np.select([weak, strong], [0.7, 1.4], 1.0).astype(np.float32)
+
     def code(self, name: str) -> int:
         if name not in self.names[1:]:
             raise InputError(f"{name!r} is not a kind of event: use {', '.join(self.names[1:])}")
@@ -97,9 +103,14 @@ class Kinds:
 
     def codes_in(self, other: Kinds) -> Ints:
         """By code: the code that `other` has for the kind, or else for its base."""
-        pairs = list(zip(other.names, other.bases, strict=True))
-        own = zip(self.names, self.bases, strict=True)
-        return np.array([pairs.index(p if p in pairs else (p[1], p[1])) for p in own], np.int8)
+        return _translation(self, other)
+
+
+@cache
+def _translation(source: Kinds, target: Kinds) -> Ints:
+    pairs = list(zip(target.names, target.bases, strict=True))
+    own = zip(source.names, source.bases, strict=True)
+    return np.array([pairs.index(p if p in pairs else (p[1], p[1])) for p in own], np.int8)
 
 
 BUILT_IN = Kinds()

@@ -40,9 +40,7 @@ def present_of(last_times: Floats, weights: Floats) -> float:
 
 
 def present_in(edges: Edges) -> float:
-    sizes = np.diff(edges.offsets)
-    last_times = np.fmax.reduceat(edges.times, edges.offsets[:-1][sizes > 0]) if len(edges) else []
-    return present_of(np.asarray(last_times), account_weights(sizes[sizes > 0]))
+    return present_of(edges.newest_times(), account_weights(np.diff(edges.offsets)))
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from siren_model.arrays import Mask
+from siren_model.arrays import Floats, Mask
 from siren_model.data.interactions import Interactions
 
 
@@ -16,18 +16,18 @@ def at_random(ratings: Interactions, share: float, seed: int) -> Mask:
     return np.random.default_rng(seed).permutation(len(ratings)) < round(share * len(ratings))
 
 
-def newest(ratings: Interactions, share: float, seed: int) -> Mask:
-    """The newest `share` of the dated ratings. Undated ones count as old.
+def newest(all_times: Floats, share: float, seed: int) -> Mask:
+    """The newest `share` of the dated rows. Undated ones count as old.
 
     Ties at the cut fall at random, because a bulk load can give every rating the same time.
     """
-    times = ratings.times[np.isfinite(ratings.times)]
+    times = all_times[np.isfinite(all_times)]
     count = round(share * len(times))
     if not count:
-        return np.zeros(len(ratings), np.bool_)
+        return np.zeros(len(all_times), np.bool_)
     cut = np.partition(times, -count)[-count]
-    held: Mask = ratings.times > cut
-    tied = np.flatnonzero(ratings.times == cut)
+    held: Mask = all_times > cut
+    tied = np.flatnonzero(all_times == cut)
     held[np.random.default_rng(seed).choice(tied, count - held.sum(), replace=False)] = True
     return held
 

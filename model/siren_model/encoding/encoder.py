@@ -1,190 +1,233 @@
-"""The user side of the `live` recipe in NumPy: from a user's ratings to z_u, with no torch.
+"""The user side of the `live` recipe in NumPy: from a user's edges to z_u, with no torch.
 
-A vector has three parts, as an item's has: SiReN's learned z, the graph filter, and a 1 that
-picks up the item's bias. Dislikes then steer the first two.
+Each edge sends one message to each block of the vector. Dislikes then steer: their messages are
+turned round. Given the norms, a score is a sum over edges, which is what makes reasons exact.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from siren_model.arrays import Floats, Ints, Mask
-from siren_model.data.history import History
-from siren_model.data.scale import Scale
+from siren_model.arrays import Floats, Ints
+from siren_model.data.edges import Edges
+from siren_model.data.popularity import DAY
+from siren_model.encoding.attention import Attended, Attention, sigmoid
+from siren_model.encoding.blocks import Blocks, PerBlock
+from siren_model.encoding.order import OrderEncoder, roles_of
+from siren_model.encoding.table import Table
 
-DISLIKE_INTEREST = 0.5  # what a dislike says of a user's interests, to the filter; a like says 1
-EPSILON = 1e-3  # keeps the attention's rescaling finite
+DISLIKE_INTEREST = 0.5  # what an edge that is no like says of a user's interests; a like says 1
 SURPRISE_WITHOUT_LIKES = 0.6  # at least, since then dislikes are all there is to go by
 SURPRISE_SOFTNESS = 0.25  # of the step from unsurprising to surprising, in reaches
-TYPICAL_RATINGS = 20
+TYPICAL_EDGES = 20
+MOST_EDGES = 5_000  # of one user: the newest
+HALF_AWAY = 30 * DAY  # after this long, the weights are midway between `recent` and `away`
 
 
 class EncoderParams(NamedTuple):
-    """The encoder's scalars, stored as the array `dials`."""
-
-    learned: float  # the weight of SiReN's z
-    filtered: float  # the weight of the graph filter
+    recent: PerBlock  # the weights of the blocks, for a user who has just been active
+    away: PerBlock  # the same after a long absence
     push: float  # of a surprising dislike, in multiples of its own message; 0 ignores dislikes
     reach: float  # how far below the user's best score a dislike is still half surprising
-    memory: float  # a rating's weight is (1 + days before the user's newest) ^ -memory
-    length_exponent: float = 0.0  # see `restrained`
+    least_push: float = 0.0  # above 1, every dislike steers away
+    length_exponent: float = 0.0  # `taste` is divided by the number of edges to this power
+    # Bundles of format 1 weigh all likes the same, and may fade them by their age in days.
+    graded: bool = True
+    memory: float = 0.0
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"recent": self.recent._asdict(), "away": self.away._asdict()}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        return cls(**{**values, **{name: PerBlock(**values[name]) for name in ("recent", "away")}})
 
 
-class _Trace(NamedTuple):
-    """One pass through the encoder. Given these, a vector is linear in the ratings."""
+@dataclass
+class Encoding:
+    """One pass through the encoder."""
 
     vectors: Floats  # [users, width]
-    liked: Mask  # [ratings]
-    weights: Floats  # [ratings]: of the item's learned vector in its branch
-    interests: Floats  # [ratings]: of the item's row of the filter in the user's vector
-    pushes: Floats  # [ratings]
-    importance: Floats  # [users, 2]: α^p and α^n, rescaled
-    active: Floats  # [users, hidden]: the MLP's ReLU
+    edges: Edges  # those that count
+    taste: Floats  # [edges]: the factor on the item's row, in the message to each block
+    text: Floats
+    filter: Floats
+    order: Floats  # [edges, width of the block]: whole messages
+    attended: Attended
+    pushes: Floats  # [edges]
 
 
-def aversion(values: Floats, scale: Scale) -> Floats:
-    """1 at the bottom of the scale, falling to 0 at its midpoint, and 0 for any like."""
-    middle = (scale.low + scale.high) / 2
-    strength: Floats = ((middle - values) / (middle - scale.low)).clip(0, 1)
-    return strength * (values <= scale.like_above)
-
-
-def restrained(counts: Ints, length_exponent: float) -> Floats:
-    """The factor on z, which grows with a user's ratings until it drowns popularity and recency."""
-    factors: Floats = (counts / TYPICAL_RATINGS) ** -length_exponent
-    return factors
+def absence(edges: Edges, present: float | Floats) -> Floats:
+    """[users]: 0 for one who has just been active, or is undated, and 1 for one long gone."""
+    gaps = np.fmax(present - edges.newest_times(), 0)
+    shares: Floats = gaps / (gaps + HALF_AWAY)
+    return shares
 
 
 class Encoder:
-    def __init__(self, weights: Mapping[str, Floats], item_vectors: Floats, scale: Scale) -> None:
-        self.item_vectors, self.scale = item_vectors, scale
-        self.filter = weights["filter"]
-        self.dials = EncoderParams(*weights["dials"].tolist())
-        self.d = item_vectors.shape[1] - self.filter.shape[1] - 1
-        # Products across users are in float64, so that a batch's size cannot change a rounding.
-        self.dense = {
-            name: array.astype(np.float64).T
-            for name, array in weights.items()
-            if name.startswith(("mlp.", "attention."))
-        }
-        self.probes = weights["probes"].astype(np.int64)  # ascending rows of the likeliest items
+    def __init__(
+        self,
+        weights: Mapping[str, Any],
+        params: EncoderParams,
+        blocks: Blocks,
+        item_vectors: Floats,
+        blank_item: Floats | float = 0.0,
+    ) -> None:
+        self.params, self.blocks = params, blocks
+        self.items, self.filter = Table(item_vectors, blank_item), Table(weights["filter"])
+        self.is_known = Table(weights["is_known"])  # whether the item's row says anything of taste
+        self.kind_weights: Floats = weights["kind_weights"]
+        self.attention = Attention(weights)
+        self.order = OrderEncoder(weights) if blocks.widths["order"] else None
+        self.probes: Ints = weights["probes"]  # ascending rows of the likeliest items
         self.probe_vectors = item_vectors[self.probes].astype(np.float64).T
 
-    def encode(self, histories: Sequence[History]) -> Floats:
-        """[users, width] float32. No history may be empty."""
-        return self._trace(histories).vectors.astype(np.float32)
-
-    def contributions(self, history: History, items: Ints) -> Floats:
-        """[items, ratings]: each rating's share of each score. The rest is the item's bias."""
-        trace, d = self._trace([history]), self.d
-        targets, rated = self.item_vectors[items], self.item_vectors[history.items, :d]
-        direct = targets[:, :d] @ rated.T
-        negative = direct
-        if "mlp.hidden.weight" in self.dense:
-            hidden = rated @ self.dense["mlp.hidden.weight"] * (trace.active > 0)
-            negative = direct + targets[:, :d] @ self.dense["mlp.output.weight"].T @ hidden.T
-        alpha_p, alpha_n = trace.importance[0]
-        learned = np.where(trace.liked, alpha_p * direct, alpha_n * negative)
-        learned = self.dials.learned * trace.weights * (learned - trace.pushes * direct)
-        filtered = targets[:, d:-1] @ self.filter[history.items].T
-        shares: Floats = learned + trace.interests * (1 - trace.pushes) * filtered
-        return shares
-
-    def _trace(self, histories: Sequence[History]) -> _Trace:
-        d, counts = self.d, [len(history.items) for history in histories]
-        offsets = np.cumsum([0, *counts])
-        owners = np.repeat(np.arange(len(counts)), counts)
-        columns = [(h.items, h.liked, h.aversions, h.times) for h in histories]
-        items, liked, aversions, times = map(np.concatenate, zip(*columns, strict=True))
-        weights = (liked | (self.dials.push > 0)).astype(np.float64)
-        if self.dials.memory:
-            weights *= self._freshness(times, offsets, owners)
-        weights /= np.sqrt(np.bincount(owners, weights**2).clip(1e-12))[owners]
+    def encode(self, edges: Edges, away: Floats) -> Encoding:
+        """`edges` has the model's codes of kinds, and `away` [users] is from `absence`."""
+        edges, blocks, params = self._informative(edges), self.blocks, self.params
+        count, owners, liked = edges.shape[0], edges.users, edges.liked
+        weights = self.kind_weights[edges.kinds] * (liked | (params.push > 0))
+        if params.memory:
+            weights *= _age_in_days(edges) ** -params.memory
+        weights /= np.sqrt(np.bincount(owners, weights**2, count).clip(1e-12))[owners]
+        liked_share = np.bincount(owners, weights**2 * liked, count)
+        if params.graded:
+            weights *= edges.strengths
         interests = np.where(liked, weights, DISLIKE_INTEREST * weights)
 
-        signed = np.array([weights * liked, weights * ~liked, interests], np.float32)
-        branches = np.empty((len(counts), 2, d))
-        vectors = np.ones((len(counts), self.item_vectors.shape[1]))
-        for user, (start, end) in enumerate(pairwise(offsets.tolist())):
-            rated = items[start:end]
-            branches[user] = signed[:2, start:end] @ self.item_vectors.take(rated, axis=0)[:, :d]
-            vectors[user, d:-1] = signed[2, start:end] @ self.filter.take(rated, axis=0)
-        liked_share = np.add.reduceat(weights**2 * liked, offsets[:-1])
-        z, importance, active = self._attend(branches, liked_share)
-        vectors[:, :d] = self.dials.learned * z
-        if self.dials.length_exponent:
-            factors = restrained(np.array(counts), self.dials.length_exponent)
-            vectors[:, :d] *= factors[:, None]
-            weights *= factors[owners]
-        filtered = vectors[:, d:-1]
-        gains = self.dials.filtered / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
-        filtered *= gains[:, None]
-        interests *= gains[owners]
-
-        pushes = self.dials.push * aversions.astype(np.float64)
-        trace = _Trace(vectors, liked, weights, interests, pushes, importance, active)
-        if pushes.any():
-            self._steer(trace, items, owners)
-        return trace
-
-    def _freshness(self, times: Floats, offsets: Ints, owners: Ints) -> Floats:
-        """[ratings]. An undated rating counts as a year older than the user's dated ones."""
-        days = (np.fmax.reduceat(times, offsets[:-1])[owners] - times) / 86_400
-        freshness: Floats = (1 + np.where(np.isnan(days), 365, days)) ** -self.dials.memory
-        return freshness
-
-    def _attend(self, branches: Floats, share: Floats) -> tuple[Floats, Floats, Floats]:
-        """From the sums over likes and dislikes [users, 2, d]: z, both α and the MLP's ReLU."""
-        zp, zn, dense = branches[:, 0], branches[:, 1], self.dense
-        importance: Floats = np.ones((len(zp), 2))
-        active = zn[:, :0]
-        if "mlp.hidden.weight" in dense:
-            active = np.maximum(zn @ dense["mlp.hidden.weight"], 0)
-            zn += active @ dense["mlp.output.weight"]
-        if "attention.q.weight" in dense:
-            hidden = branches.reshape(-1, self.d) @ dense["attention.transform.weight"]
-            w = np.tanh(hidden + dense["attention.transform.bias"]) @ dense["attention.q.weight"]
-            importance = _sigmoid((w[0::2] - w[1::2]) * (1, -1))
-            positive, negative = importance.T**2
-            importance /= np.sqrt(negative + (positive - negative) * share + EPSILON)[:, None]
-        return importance[:, :1] * zp + importance[:, 1:] * zn, importance, active
-
-    def _steer(self, trace: _Trace, items: Ints, owners: Ints) -> None:
-        """Push each vector away from its dislikes, and leave the sizes in `trace.pushes`.
-
-        People rate what they chose, so most dislikes tell of an interest. One pushes in proportion
-        to its surprise: how near the top of the user's list the item would have stood.
-        """
-        d, reach, vectors = self.d, self.dials.reach, trace.vectors
-        scores = vectors @ self.probe_vectors
-        slots = self.probes.searchsorted(items).clip(max=len(self.probes) - 1)
-        rated = self.probes[slots] == items
-        scores[owners[rated], slots[rated]] = -np.inf
-        best = scores.max(axis=1)
-        least = SURPRISE_WITHOUT_LIKES * (np.bincount(owners, trace.liked) == 0)
-
-        rows = np.flatnonzero(trace.pushes)
-        users, disliked = owners[rows], self.item_vectors.take(items[rows], axis=0)
-        # A dislike's message has a part for the learned vector and a part for the filter.
-        learned, filtered = disliked[:, :d], self.filter.take(items[rows], axis=0)
-        sizes = np.array([self.dials.learned * trace.weights[rows], trace.interests[rows]])
-        own = np.vecdot(vectors.astype(np.float32).take(users, axis=0), disliked) - (
-            sizes[0] * np.vecdot(learned, learned)
-            + sizes[1] * np.vecdot(filtered, disliked[:, d:-1])
+        block_weights = np.add(
+            params.recent, np.outer(away, np.subtract(params.away, params.recent))
         )
-        surprise = _sigmoid((1 + (own - best[users]) / reach) / SURPRISE_SOFTNESS)
-        trace.pushes[rows] *= np.maximum(least[users], surprise)
-        pushes = (sizes * trace.pushes[rows]).astype(np.float32)
-        moves = np.zeros(vectors.shape, np.float32)
+        of_taste, of_text, of_order, of_filter = block_weights.T
+        signed = np.array([weights * liked, weights * ~liked, interests], np.float32)
+        sums = np.empty((count, 3, blocks.similarity))
+        vectors = np.ones((count, blocks.width))
+        order = np.zeros((len(edges), blocks.order.stop - blocks.order.start), np.float32)
+        for user, (start, end) in enumerate(pairwise(edges.offsets.tolist())):
+            items = edges.items[start:end]
+            rows = self.items[items]
+            sums[user] = signed[:, start:end] @ rows[:, : blocks.similarity]
+            vectors[user, blocks.filter] = signed[2, start:end] @ self.filter[items]
+            if self.order:
+                z = self._order(edges, slice(start, end), rows, of_order[user], order)
+                vectors[user, blocks.order] = z
+
+        if params.length_exponent:
+            lengths = np.diff(edges.offsets).clip(1) / TYPICAL_EDGES
+            of_taste = of_taste * lengths**-params.length_exponent
+        attended = self.attention(np.ascontiguousarray(sums[:, :2, blocks.taste]), liked_share)
+        vectors[:, blocks.taste] = of_taste[:, None] * attended.z
+        vectors[:, blocks.text] = of_text[:, None] * sums[:, 2, blocks.text]
+        filtered = vectors[:, blocks.filter]
+        of_filter = of_filter / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
+        filtered *= of_filter[:, None]
+
+        encoding = Encoding(
+            vectors,
+            edges,
+            taste=weights * of_taste[owners],
+            text=interests * of_text[owners],
+            filter=interests * of_filter[owners],
+            order=order,
+            attended=attended,
+            pushes=params.push * edges.aversions,
+        )
+        if encoding.pushes.any():
+            self._steer(encoding)
+        return encoding
+
+    def messages(self, encoding: Encoding, user: int, places: Ints) -> Floats:
+        """[places, width], for some of the user's edges.
+
+        The messages of all add up to the vector, less the part that is the same for everyone.
+        """
+        rows = encoding.edges.offsets[user] + places
+        direct = self._direct_messages(encoding, rows)[0]
+        messages, taste = direct.copy(), self.blocks.taste
+        liked = encoding.edges.liked[rows]
+        alpha_p, alpha_n = encoding.attended.importance[user]
+        messages[liked, taste] *= alpha_p
+        active = encoding.attended.active[user]
+        messages[~liked, taste] = alpha_n * self.attention.through_mlp(
+            direct[~liked, taste], active
+        )
+        messages -= encoding.pushes[rows, None] * direct
+        return messages
+
+    def best_scores(self, encoding: Encoding) -> Floats:
+        """[users]: about the score of each one's best new item."""
+        edges, scores = encoding.edges, encoding.vectors @ self.probe_vectors
+        slots = self.probes.searchsorted(edges.items).clip(max=len(self.probes) - 1)
+        own = self.probes[slots] == edges.items
+        lowest = scores.min(axis=1)
+        scores[edges.users[own], slots[own]] = -np.inf
+        best: Floats = np.maximum(scores.max(axis=1), lowest)
+        return best
+
+    def _informative(self, edges: Edges) -> Edges:
+        counts = self.is_known[edges.items] & (edges.strengths > 0)
+        if len(edges) > MOST_EDGES:
+            for user in np.flatnonzero(np.diff(edges.offsets) > MOST_EDGES):
+                start, end = edges.offsets[user : user + 2]
+                ages = np.nan_to_num(edges.times[start:end]).argsort(kind="stable")
+                counts[start + ages[:-MOST_EDGES]] = False
+        return edges if counts.all() else edges.select(counts)
+
+    def _order(self, edges: Edges, own: slice, rows: Floats, weight: float, out: Floats) -> Floats:
+        """One user's `order` block. Their messages go into `out`."""
+        assert self.order
+        if not len(rows):
+            return weight * self.order.shift
+        roles = roles_of(edges.kinds[own], edges.liked[own], edges.aversions[own])
+        strengths = edges.strengths[own] * (edges.liked[own] | (self.params.push > 0))
+        places, messages = self.order.messages(
+            rows[:, self.blocks.order], roles, strengths, edges.times[own]
+        )
+        messages *= weight
+        out[own.start + places] = messages
+        z: Floats = messages.sum(axis=0) + weight * self.order.shift
+        return z
+
+    def _direct_messages(self, encoding: Encoding, rows: Ints) -> tuple[Floats, Floats]:
+        """Those edges' messages before attention and steering, and their items' vectors."""
+        blocks, items = self.blocks, encoding.edges.items[rows]
+        vectors = self.items[items]
+        messages = np.zeros_like(vectors)
+        for block, factors, source in (
+            (blocks.taste, encoding.taste, vectors[:, blocks.taste]),
+            (blocks.text, encoding.text, vectors[:, blocks.text]),
+            (blocks.filter, encoding.filter, self.filter[items]),
+        ):
+            np.multiply(factors[rows, None].astype(np.float32), source, out=messages[:, block])
+        messages[:, blocks.order] = encoding.order[rows]
+        return messages, vectors
+
+    def _steer(self, encoding: Encoding) -> None:
+        """Push each vector away from its dislikes, and leave the sizes in `encoding.pushes`.
+
+        People rate what they chose, so a dislike also tells of an interest. It pushes in
+        proportion to its surprise: how near the top of the user's list the item would have stood.
+        """
+        edges, vectors, params = encoding.edges, encoding.vectors, self.params
+        rows = np.flatnonzero(encoding.pushes)
+        users, best = edges.users[rows], self.best_scores(encoding)
+        messages, disliked = self._direct_messages(encoding, rows)
+        scores = np.vecdot(vectors.astype(np.float32).take(users, axis=0) - messages, disliked)
+        surprise = sigmoid((1 + (scores - best[users]) / params.reach) / SURPRISE_SOFTNESS)
+        has_no_likes = np.bincount(edges.users, edges.liked)[users] == 0
+        surprise[has_no_likes] = surprise[has_no_likes].clip(SURPRISE_WITHOUT_LIKES)
+        pushes = np.maximum(encoding.pushes[rows] * surprise, params.least_push).astype(np.float32)
+        encoding.pushes[rows] = pushes
         ends = users.searchsorted(np.arange(len(best) + 1)).tolist()
-        for move, (start, end) in zip(moves, pairwise(ends), strict=True):
-            np.matmul(pushes[0, start:end], learned[start:end], out=move[:d])
-            np.matmul(pushes[1, start:end], filtered[start:end], out=move[d:-1])
-        vectors -= moves
+        for vector, (start, end) in zip(vectors, pairwise(ends), strict=True):
+            vector -= pushes[start:end] @ messages[start:end]
 
 
-def _sigmoid(x: Floats) -> Floats:
-    squashed: Floats = 0.5 + 0.5 * np.tanh(x / 2)
-    return squashed
+def _age_in_days(edges: Edges) -> Floats:
+    """[edges]: 1 for a user's newest. An undated edge counts as a year older."""
+    days = (edges.newest_times()[edges.users] - edges.times) / DAY
+    ages: Floats = 1 + np.nan_to_num(days, nan=365)
+    return ages

@@ -1,11 +1,8 @@
-"""How well lists match ratings that training never saw, overall and by sparsity group."""
+"""One list for each user, made after training, against what they did in a test set."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,30 +10,12 @@ from siren_model.arrays import Floats, Ints
 from siren_model.bundle.model import Model
 from siren_model.data.ids import Ids
 from siren_model.data.interactions import Interactions
-from siren_model.data.scale import Scale
+from siren_model.data.kinds import Level
 from siren_model.data.trend import Trend
 from siren_model.errors import NotEnoughRatings
-from siren_model.evaluation import metrics
+from siren_model.evaluation import outcomes
+from siren_model.evaluation.scores import Judged, Score
 from siren_model.ranking.lists import recommend_users
-
-# Users by their number of training ratings: from the first bound, up to the second.
-GROUPS = {"all": (0, math.inf), "0-19": (0, 20), "20-49": (20, 50), "50+": (50, math.inf)}
-MEASURES = ("precision", "recall", "ndcg", "dislike_rate", "coverage")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Score:
-    """Means over the group's users who like something in the test set."""
-
-    method: str
-    k: int
-    group: str
-    users: int
-    precision: float
-    recall: float
-    ndcg: float
-    dislike_rate: float  # the share of places taken by an item that the user rated low
-    coverage: float  # the share of the training items that are in some user's list
 
 
 class Lists(NamedTuple):
@@ -46,13 +25,8 @@ class Lists(NamedTuple):
     scores: Floats  # [test users, K]
 
 
-def default_dislike_below(scale: Scale) -> float:
-    """The bottom three eighths of the scale: one and two stars of five, or a thumb down."""
-    return min(scale.low + 0.375 * (scale.high - scale.low), scale.like_above + 1e-9)
-
-
 class Protocol:
-    """Every item that a user has not rated in `train` is ranked; likes in `test` are relevant.
+    """Every item that the service could list is ranked; the goals in `test` are relevant.
 
     Users and items that training never saw still count: the users get the trending list, and
     the items are misses.
@@ -64,72 +38,65 @@ class Protocol:
         test: Interactions,
         cutoffs: Sequence[int],
         dislike_below: float | None = None,
+        goal: str | None = None,
     ) -> None:
-        if not test.liked.any():
-            raise NotEnoughRatings(
-                f"none of the {len(test):,} test ratings is a like (the scale is {test.scale})"
-            )
-        self.train, self.test, self.cutoffs = train, test, cutoffs
-        self.dislike_below = (
-            default_dislike_below(test.scale) if dislike_below is None else dislike_below
-        )
-        self.relevant = metrics.held_out_likes(test)
+        self.test, self.cutoffs = test, cutoffs
         # Each table has an entry at its end for code -1, the id that the other set lacks.
         self.test_codes = np.append(Ids.of(test.item_ids).rows(train.item_ids), -1)
         self.train_users = Ids.of(train.user_ids).rows(test.user_ids)
-        self.history_lengths = np.append(np.diff(train.offsets), 0)[self.train_users]
+        self.history_lengths = np.append(np.diff(train.edges.offsets), 0)[self.train_users]
+        users = self.train_users[test.users]
+        edges = train.edges.find(users, Ids.of(train.item_ids).rows(test.item_ids)[test.items])
 
-    def repeated_likes(self) -> int:
-        """Test likes of a pair that training has too, which no list can hold."""
-        test, size = self.test, len(self.test.item_ids)
-        codes = self.test_codes[self.train.items]
-        trained = (self.train.users.astype(np.int64) * size + codes)[codes >= 0]
-        liked = self.train_users[test.users[test.liked]] * size + test.items[test.liked]
-        return int(np.isin(liked, trained).sum())
+        self.goals = outcomes.goal_rows(test, goal)
+        # Looking at the same thing again is no success.
+        self.goals &= (outcomes.levels_of(test) > Level.WEAK) | (edges < 0)
+        if not self.goals.any():
+            what = f"a {goal}" if goal else f"a like (the scale is {test.scale})"
+            raise NotEnoughRatings(f"none of the {len(test):,} test ratings is {what}")
+        self.disliked = outcomes.disliked_rows(test, dislike_below)
+        wanted = test.select(self.goals).edges
+        self.relevant = np.diff(wanted.offsets)
+        # Those that no list can hold, since training has a rating of them, or a dislike.
+        self.repeated_likes = len(
+            test.select(self.goals & train.edges.blocks[edges] & (edges >= 0)).edges
+        )
 
-    def lists(self, model: Model | None, trend: Trend | None = None) -> Lists:
+        newest = np.append(train.edges.newest_times(), np.nan)[users]
+        self.is_in_the_past = bool((test.times < newest).mean() > 0.25)
+        # There is no "next" to learn when the test is from the midst of the histories.
+        self.train = replace(train, times=train.times * np.nan) if self.is_in_the_past else train
+
+    def lists(self, model: Model | None, trend: Trend | None = None, **options: Any) -> Lists:
         """What the service would answer. Without a model, that is the trending list."""
         shape = len(self.test.user_ids), max(self.cutoffs)
         lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape))
         codes = {item_id: code for code, item_id in enumerate(self.train.item_ids)}
-        listings = recommend_users(model, self.train, self.test.user_ids, shape[1], trend=trend)
+        users = self.test.user_ids
+        listings = recommend_users(model, self.train, users, shape[1], trend=trend, **options)
         for items, scores, listing in zip(*lists, listings, strict=True):
             items[: len(listing.item_ids)] = [codes[item_id] for item_id in listing.item_ids]
             scores[: len(listing.scores)] = listing.scores
         return lists
 
     def score(self, method: str, items: Ints) -> list[Score]:
-        """One Score for each cut-off and each group with users. `items` is as in `Lists`."""
+        """`items` is as in `Lists`."""
         users = np.flatnonzero(self.relevant)
-        items, relevant, lengths = items[users], self.relevant[users], self.history_lengths[users]
-        values = metrics.held_out_values(self.test, users, self.test_codes[items])
-        scores = []
-        for k in self.cutoffs:
-            for group, (fewest, too_many) in GROUPS.items():
-                members = (fewest <= lengths) & (lengths < too_many)
-                if not members.any():
-                    continue
-                listed, top = items[members, :k], values[members, :k]
-                hits = top > self.test.scale.like_above
-                scores.append(
-                    Score(
-                        method=method,
-                        k=k,
-                        group=group,
-                        users=len(hits),
-                        precision=float(metrics.precision(hits).mean()),
-                        recall=float(metrics.recall(hits, relevant[members]).mean()),
-                        ndcg=float(metrics.ndcg(hits, relevant[members]).mean()),
-                        dislike_rate=float((top < self.dislike_below).mean()),
-                        coverage=len(np.unique(listed[listed >= 0])) / len(self.train.item_ids),
-                    )
-                )
-        return scores
+        listed = self.test_codes[items[users]]
+        return Judged(
+            users=users,
+            history_lengths=self.history_lengths[users],
+            relevant=self.relevant[users],
+            items=items[users],
+            hits=outcomes.among(self.test, self.goals, users, listed),
+            disliked=outcomes.among(self.test, self.disliked, users, listed),
+            catalogue_size=len(self.train.item_ids),
+        ).scores(method, self.cutoffs)
 
-    def score_baselines(self, trend: Trend) -> list[Score]:
+    def score_baselines(self, trend: Trend, **options: Any) -> list[Score]:
         """The lists that need no model: the most liked ever, and the most liked lately."""
-        popular = self.score("popular", self.lists(None, Trend(weight=0.0)).items)
-        return popular + self.score("trending", self.lists(None, trend).items)
+        popular = self.score("popular", self.lists(None, Trend(weight=0.0), **options).items)
+        return popular + self.score("trending", self.lists(None, trend, **options).items)
 
     def rows(self, lists: Lists) -> Iterator[tuple[str, str, float]]:
         """User id, item id and score."""
@@ -137,17 +104,3 @@ class Protocol:
             for item, score in zip(items.tolist(), scores.tolist(), strict=True):
                 if item >= 0:
                     yield user_id, self.train.item_ids[item], score
-
-
-def mean_over_folds(scores: Iterable[Score]) -> list[Score]:
-    alike = defaultdict(list)
-    for score in scores:
-        alike[score.method, score.k, score.group].append(score)
-    return [
-        replace(
-            folds[0],
-            users=round(fmean(fold.users for fold in folds)),
-            **{name: fmean(getattr(fold, name) for fold in folds) for name in MEASURES},  # type: ignore[arg-type]
-        )
-        for folds in alike.values()
-    ]

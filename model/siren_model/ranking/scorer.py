@@ -6,19 +6,29 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.bundle.model import Model
+from siren_model.data.edges import Edges
 from siren_model.data.history import History
 from siren_model.data.ids import Ids, Positions
-from siren_model.data.popularity import Popularity
+from siren_model.data.popularity import ALL_TIME, Popularity
 from siren_model.data.text import ItemText
 from siren_model.data.trend import Trend
+from siren_model.encoding.bias import live_terms
+from siren_model.encoding.encoder import Encoding, absence
+from siren_model.encoding.own import PASSED_OVER, OwnScorer
+from siren_model.encoding.text import TextEncoder
 
 NO_POSITIONS = np.empty(0, np.int64)
+MOST_NEWER = 20_000  # items with a vector. Each list scores them all, so others await a retrain
+CHANCE_LIKES = 3  # an item with fewer has not had its first chance
+MOST_WAITING = 1_000  # of those, the ones that are offered at one time
+LEAST_FIT = 0.1  # the cosine between a user and a new item
 
 
 class Query(NamedTuple):
@@ -27,65 +37,208 @@ class Query(NamedTuple):
     own_scores: Floats = np.empty(0, np.float32)  # to add to their scores
 
 
+class _Explained(NamedTuple):
+    history: History
+    query: Query | None
+    edges: Ints  # places in the history
+    messages: Floats  # [edges, width]
+
+
 class Scorer:
-    """Items are named by position. Those from `len(model.item_ids)` on are in no index."""
+    """Items are named by position. Those from `len(model.item_ids)` on are in no index.
+
+    Its arrays are replaced, never changed, so that callers can cache by their identity.
+    """
 
     def __init__(self, model: Model | None, trend: Trend | None = None) -> None:
         self.model = model
         self.trend = trend or (model.trend if model else Trend.untuned(1.0))
         self.positions = Positions(model.item_ids if model else Ids.of([]))
         self.described: Ints = NO_POSITIONS  # ascending: newer items that have a vector
-        # These two may be shorter than `positions`; the items beyond them have 0.
+        # These may be shorter than `positions`; the items beyond them have 0.
         self.trending: Floats = model.bundle.arrays["trending"] if model else np.empty(0)
+        self.shunned: Mask = model.bundle.arrays["shunned"] if model else np.empty(0, bool)
         self.live_bias: Floats | None = None  # None if live counts play no part in this model
+        self._present: float = model.bundle.manifest.get("present", 0.0) if model else 0.0
+        self._likes: Floats = np.empty(0)
+        self._encoder = model.new_encoder() if model else None
+        self._waiting: tuple[Ints, Floats] | None = None
+        self._explained: _Explained | None = None
+
+    @property
+    def follows_users(self) -> bool:
+        """Whether a query comes from the user's current history, rather than from training."""
+        return self._encoder is not None
 
     def set_popularity(self, popularity: Popularity) -> None:
-        """Replaces `trending` and `live_bias`. The counts are by position."""
-        self.trending = self.trend.of_popularity(popularity)
+        """The counts are by position."""
+        popularity.resize(len(self.positions.modelled))
+        self.trending, self._likes = self.trend.of(popularity), popularity.counts[ALL_TIME].copy()
+        self._present, self._waiting = popularity.present, None
+        if self.model is None:
+            return
+        first_newer = len(self.model.item_ids)
+        shunned = self.model.bundle.arrays["shunned"] & (self._likes[:first_newer] < 0.5)
+        if not np.array_equal(shunned, self.shunned):
+            self.shunned = shunned
+        if self.model.live and any(weights := self.model.live.count_weights):
+            bias = np.array(weights, np.float32) @ live_terms(popularity)
+            bias[:first_newer] -= self.model.weights["live_bias"]
+            self.live_bias = bias
+            # With no text, its counts alone can take a newer item into a personal list.
+            liked = first_newer + np.flatnonzero(self._likes[first_newer:] > 1e-6)
+            if len(added := np.setdiff1d(liked, self.described, assume_unique=True)):
+                self._admit(added[np.argsort(-bias[added], kind="stable")])
 
     def describe(self, positions: Ints, texts: Sequence[ItemText]) -> None:
         """Give items that are newer than the model a vector. Other positions are passed over."""
+        model, encoder = self.model, self._encoder
+        if not (model and model.live and encoder and encoder.blocks.widths["text"]):
+            return
+        newer = np.flatnonzero(positions >= len(model.item_ids))
+        newer = newer[[any(texts[at]) for at in newer.tolist()]] if len(newer) else newer
+        newer = newer[np.isin(positions[newer], self._admit(positions[newer]))]
+        if len(newer):
+            text_encoder = TextEncoder(model.weights, encoder.blocks)
+            vectors, inputs = text_encoder.encode([texts[at] for at in newer.tolist()])
+            encoder.is_known[positions[newer]] = vectors.any(axis=1)
+            vectors[:, encoder.blocks.bias] = model.live.new_item_bias
+            encoder.items[positions[newer]], encoder.filter[positions[newer]] = vectors, inputs
+            self._waiting = self._explained = None
 
     def has_vector(self, positions: Ints) -> Mask:
-        return (positions < len(self.positions.modelled)) | np.isin(positions, self.described)
+        found = positions < len(self.positions.modelled)
+        return found if found.all() else found | np.isin(positions, self.described)
+
+    def is_known(self, positions: Ints) -> Mask:
+        """Whether the model knows what each item is like, by its edges or by its text."""
+        if self._encoder:
+            return self._encoder.is_known[positions]
+        return positions < len(self.positions.modelled)
 
     def vectors(self, positions: Ints) -> Floats:
         """[positions, width], for items that have a vector."""
         assert self.model
-        return self.model.item_vectors[positions]
+        return (self._encoder.items if self._encoder else self.model.item_vectors)[positions]
 
     def queries(self, user_ids: Sequence[str], histories: Sequence[History]) -> list[Query | None]:
         """None for a user whom the model can say nothing about.
 
         Only the `paper` recipe reads `user_ids`, which are the ids that it was trained with.
         """
-        if self.model is None:
+        if self.model is None or not histories:
             return [None] * len(histories)
-        vectors = self.model.queries(user_ids, [self._modelled(each) for each in histories])
-        return [None if vector is None else Query(vector) for vector in vectors]
+        if self._encoder:
+            return self._queries(histories, self._encode(histories))
+        # That recipe takes an event for a rating, so its item does not come back.
+        vectors, rows = self.model.user_vectors, self.model.user_ids.rows(user_ids)
+        owns = (history.items[~history.blocks] for history in histories)
+        return [
+            Query(vectors[row], own, np.full(len(own), PASSED_OVER, np.float32))
+            if row >= 0
+            else None
+            for row, own in zip(rows, owns, strict=True)
+        ]
 
     def scores(self, query: Query, positions: Ints) -> Floats:
         """The exact scores of items that have a vector."""
         scores: Floats = np.vecdot(self.vectors(positions), query.vector)
+        if (bias := self.live_bias) is not None:
+            scores += bias.take(positions, mode="clip") * (positions < len(bias))
+        if len(query.own_items):
+            scores += _own_scores(query, positions)
         return scores
 
     def contributions(self, history: History, positions: Ints) -> Floats:
         """[positions, the history's edges]: each edge's share of each score.
 
-        Memory grows with the product of the two, so give the positions a few at a time.
+        The rest of a score is the same for every user. Memory grows with the product of the two,
+        so give the positions a few at a time.
         """
-        shares = np.zeros((len(positions), len(history.items)))
-        known = self._modelled(history)
-        if self.model and self.model.encoder and len(known.items):
-            shares[:, : len(known.items)] = self.model.encoder.contributions(known, positions)
+        shares = np.zeros((len(positions), len(history.items)), np.float32)
+        if self._encoder is None or not len(history.items):
+            return shares
+        if self._explained is None or self._explained.history is not history:
+            encoding = self._encode([history])
+            self._explained = _Explained(
+                history,
+                self._queries([history], encoding)[0],
+                history.items.searchsorted(encoding.edges.items),
+                self._encoder.messages(encoding, 0, np.arange(len(encoding.edges))),
+            )
+        _, query, edges, messages = self._explained
+        shares[:, edges] = self.vectors(positions) @ messages.T
+        if query and len(query.own_items):
+            own_edges = history.items.searchsorted(positions).clip(max=len(history.items) - 1)
+            shares[np.arange(len(positions)), own_edges] += _own_scores(query, positions)
         return shares
 
     def new_items_for(self, query: Query, allowed: Mask, count: int) -> Ints:
         """Up to `count` allowed items that have had no chance yet and fit the user, best first."""
-        return NO_POSITIONS
+        if not (self._encoder and self._encoder.blocks.widths["text"]):
+            return NO_POSITIONS
+        waiting, directions = self._waiting = self._waiting or self._waiting_items()
+        if not len(waiting):
+            return NO_POSITIONS
+        taste = query.vector[self._encoder.blocks.text]
+        fits = directions @ taste / max(float(np.linalg.norm(taste)), 1e-9)
+        suits = (fits > LEAST_FIT) & (waiting < len(allowed)) & allowed.take(waiting, mode="clip")
+        if len(query.own_items):
+            suits &= ~np.isin(waiting, query.own_items)
+        return waiting[suits][np.argsort(-fits[suits], kind="stable")[:count]]
 
-    def _modelled(self, history: History) -> History:
-        n = int(history.items.searchsorted(len(self.positions.modelled)))
-        h = history
-        edges = (h.items, h.kinds, h.liked, h.aversions, h.strengths, h.times)
-        return History(*(each[:n] for each in edges), h.blocked, h.events, h.vocabulary)  # type: ignore[call-arg,arg-type]
+    def _waiting_items(self) -> tuple[Ints, Floats]:
+        """Items with a text, no edge in training and few likes since, and their directions."""
+        assert self.model
+        assert self._encoder
+        untried = np.flatnonzero(self.model.bundle.arrays["item_edges"] == 0)
+        items = np.concatenate([untried, self.described])
+        likes = np.pad(self._likes, (0, 1)).take(items, mode="clip")
+        items = items[(likes < CHANCE_LIKES) & self.is_known(items)]
+        if len(items) > MOST_WAITING:  # the newest, and others in turns as the days pass
+            older = np.random.default_rng(int(abs(self._present)) // 3600).permutation(
+                items[: -MOST_WAITING // 2]
+            )
+            items = np.concatenate([older[: MOST_WAITING // 2], items[-MOST_WAITING // 2 :]])
+        texts = self.vectors(items)[:, self._encoder.blocks.text]
+        return items, texts / np.linalg.norm(texts, axis=1, keepdims=True).clip(1e-9)
+
+    def _admit(self, positions: Ints) -> Ints:
+        """Add as many of these newer items to `described` as there is room for, and return it."""
+        added = positions[~np.isin(positions, self.described)]
+        if len(positions) > len(added) or len(self.described) < MOST_NEWER:
+            self.described = np.union1d(self.described, added[: MOST_NEWER - len(self.described)])
+        return self.described
+
+    def _encode(self, histories: Sequence[History]) -> Encoding:
+        assert self.model
+        assert self._encoder
+        edges, params = Edges.of(histories), self._encoder.params
+        for vocabulary in {h.vocabulary for h in histories if h.vocabulary.added}:
+            edges = replace(edges, kinds=vocabulary.codes_in(self.model.vocabulary)[edges.kinds])
+        if params.recent == params.away:
+            return self._encoder.encode(edges, np.zeros(len(histories)))
+        return self._encoder.encode(edges, absence(edges, self._present))
+
+    def _queries(self, histories: Sequence[History], encoding: Encoding) -> list[Query | None]:
+        assert self.model
+        assert self._encoder
+        vectors, sizes = encoding.vectors.astype(np.float32), np.diff(encoding.edges.offsets)
+        queries = [Query(v) if size else None for v, size in zip(vectors, sizes, strict=True)]
+        with_events = [at for at, history in enumerate(histories) if len(history.events.items)]
+        if with_events:
+            scorer = OwnScorer(self.model.weights, self._encoder, self.model.vocabulary)
+            best = self._encoder.best_scores(encoding)
+            for at in with_events:
+                own = scorer.describe(histories[at], encoding, at, best[at], self._present)
+                items = np.concatenate([own.items, own.passed_over])
+                scores = np.append(scorer.scores(own), np.full(len(own.passed_over), PASSED_OVER))
+                order = items.argsort(kind="stable")
+                queries[at] = Query(vectors[at], items[order], scores[order].astype(np.float32))
+        return queries
+
+
+def _own_scores(query: Query, positions: Ints) -> Floats:
+    places = query.own_items.searchsorted(positions).clip(max=len(query.own_items) - 1)
+    scores: Floats = query.own_scores[places] * (query.own_items[places] == positions)
+    return scores

@@ -1,7 +1,6 @@
 """Ratings in, vectors out. The only package that imports torch, and it never imports FAISS."""
 
-from siren_model.bundle.fitted import Fitted
-from siren_model.bundle.parent import Parent
+from siren_model.bundle.fitted import Fitted, Parent
 from siren_model.data.interactions import Interactions
 from siren_model.errors import NotEnoughRatings
 from siren_model.settings import Settings
@@ -33,7 +32,7 @@ def require_enough(ratings: Interactions) -> None:
         raise NotEnoughRatings("there are no ratings to learn from")
     if len(ratings) == 1:
         raise NotEnoughRatings("there is only one rating, and training needs at least two")
-    if not ratings.liked.any():
+    if not ratings.edges.liked.any():
         raise NotEnoughRatings(
             f"none of the {len(ratings):,} ratings is a like (the scale is {ratings.scale})"
         )

@@ -1,203 +1,239 @@
-"""The `live` recipe: learn without the held-out ratings, choose on them, then learn from all."""
+"""The `live` recipe: learn without the held-out rows, choose on them, then learn from all."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from siren_model.arrays import Ints, Mask
-from siren_model.bundle.fitted import Fitted, Validation
-from siren_model.bundle.parent import Parent
+from siren_model.arrays import Floats, Ints, Mask
+from siren_model.bundle.fitted import Fitted, Live, Parent, Validation
+from siren_model.data.edges import Edges
 from siren_model.data.interactions import Interactions
 from siren_model.data.trend import Trend
+from siren_model.encoding.encoder import absence
+from siren_model.encoding.own import item_facts, prior_weights
 from siren_model.settings import Settings
 from siren_model.training import ranks
-from siren_model.training.graph import SparseMatrix
-from siren_model.training.live.batches import Batches, freshness, steps_for
-from siren_model.training.live.blend import UNVALIDATED, Blend, Parts, choose_blend, priors_of
+from siren_model.training.cases import Cases, beats
+from siren_model.training.live import blend as blending
 from siren_model.training.live.filter import Filter, fit_filter
-from siren_model.training.live.model import LiveSiReN
-from siren_model.training.live.optimiser import RowOptimiser, pace_for
-from siren_model.training.loop import Epoch, constant, hold_then_decay, optimise
-from siren_model.training.validation import SHARE, ValidationSet, beats, hold_out
+from siren_model.training.live.order.trainer import FINISHING_SHARE, OrderTrainer
+from siren_model.training.live.own import fit_own
+from siren_model.training.live.parts import Blend, Learnt, Parts, encode_all
+from siren_model.training.live.taste.trainer import TasteTrainer, spectral_start, with_new_items
+from siren_model.training.live.words import Words
+from siren_model.training.loop import constant, hold_then_decay
+from siren_model.training.validation import SHARE, hold_out
 
-START_LENGTH = 0.25
-START_NOISE = 0.004
 LEAST_GAIN = 0.002
 PATIENCE = 2  # checks without that gain
 FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start is noise
-# These are divided by the pace, since large data moves further in an epoch.
+# Of `taste`, at a pace of 1.
 EPOCHS_PER_CHECK = 4
 UNCHECKED_EPOCHS = 16
 FINISH_EPOCHS = 8
 
 WARM_PACE = 0.3  # times the root of the pace
 WARM_DECAY = 1.7
-WARM_EXAM_USERS = 2_000
+WARM_CASES = 2_000
+
+type Curve = list[tuple[float, float, float]]
 
 
 def train_live(
-    ratings: Interactions, settings: Settings, *, parent: Parent | None, progress: bool
+    data: Interactions, settings: Settings, *, parent: Parent | None, progress: bool
 ) -> Fitted:
-    training = _Training(ratings, settings, progress)
+    training = _Training(data, settings, progress)
     return (parent and training.from_parent(parent)) or training.from_scratch()
 
 
 class _Training:
-    def __init__(self, ratings: Interactions, settings: Settings, progress: bool) -> None:
-        self.ratings, self.settings, self.progress = ratings, settings, progress
+    def __init__(self, data: Interactions, settings: Settings, progress: bool) -> None:
+        self.data, self.settings, self.progress = data, settings, progress
         self.started = time.perf_counter()
         self.dislikes = settings.negative_branch != "none"
         self.random = np.random.default_rng(settings.seed)
-        self.steps = steps_for(len(ratings.user_ids))
-        self.pace = pace_for(self.steps)
-        self.by_time = False  # if so, newer ratings teach more
+        self.taste = TasteTrainer(len(data.user_ids), settings, data.vocabulary, self.random)
+        self.order: OrderTrainer | None = None
+        self.own = prior_weights(data.vocabulary)
+        self.by_time = False
 
     def from_scratch(self) -> Fitted:
-        ratings, live = self.ratings, self.settings.live
-        split = hold_out(ratings, self.settings.seed)
-        graph_filter, spectrum = self._filter(split.known)
-        start = torch.randn(len(ratings.item_ids), live.dimension) * START_NOISE
-        start[:, : spectrum.shape[1]] += START_LENGTH * spectrum[:, : live.dimension]
-        del spectrum
-        self._begin(start, self.pace)
-        blend, validation = UNVALIDATED, None
-        epochs = self._paced(min(live.epochs, UNCHECKED_EPOCHS))
-        if exam := split.exam:
-            self.by_time = exam.by_time
-            blend = Blend.untuned(ratings, by_time=exam.by_time)
-            best, best_epoch, curve = self._learn_until_stale(
-                exam, blend, graph_filter, split.trend
-            )
-            blend, scores = choose_blend(best, split, blend)
-            validation = exam.report(scores, split.trend, curve)
-            held_share = 1 - len(split.known) / len(ratings)
-            epochs = self._paced(min(FINISH_EPOCHS * min(held_share / SHARE, 1), live.epochs))
+        data, live, taste = self.data, self.settings.live, self.taste
+        split = hold_out(data, self.settings.seed, may_replay=True)
+        self.words, known = Words.fit(data), split.known.edges
+        start = spectral_start(self._fit_filter(known), live.dimension)
+        taste.begin(start, taste.pace)
+        blend, validation = blending.UNVALIDATED, None
+        epochs = taste.paced(min(live.epochs, UNCHECKED_EPOCHS))
+        if cases := split.cases:
+            self.by_time = cases.by_time
+            best, best_epoch, curve = self._learn_until_stale(cases)
+            self._begin_order(known)
+            if self.order:
+                self._learn_order(known, self._order_epochs(1 - FINISHING_SHARE))
+            parts = self._parts(known, best)
+            untuned = blending.untuned(data.edges, by_time=self.by_time)
+            blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
+            self.own = fit_own(parts, split.own_cases, blend, self.own)
+            validation = cases.report(ndcg, split.trending_ndcg, curve)
+            del parts
+
+            held_share = 1 - len(split.known) / len(data)
+            epochs = taste.paced(min(FINISH_EPOCHS * min(held_share / SHARE, 1), live.epochs))
             if best_epoch <= 2 * epochs:  # going on from here would overfit
                 epochs = best_epoch
-                self._begin(start, self.pace)
-            self.optimiser.restart_average()
-            graph_filter, _ = self._filter(ratings, near=graph_filter)
-        list(self._learn(ratings, epochs, "Finishing"))
-        return self._fitted(graph_filter, blend, split.trend, validation)
+                taste.begin(start, taste.pace)
+            self._fit_filter(data.edges, near=self.filter)
+        self._learn_taste(data.edges, epochs)
+        self._learn_order(data.edges, self._order_epochs(FINISHING_SHARE))
+        return self._fitted(blend, split.trend, validation)
 
     def from_parent(self, parent: Parent) -> Fitted | None:
-        """One gentle pass over the users with new ratings. None if those are too few to judge."""
-        ratings = self.ratings
-        split = hold_out(ratings, self.settings.seed, parent, WARM_EXAM_USERS)
-        if split.exam is None:
+        """One gentle pass over the users with new edges. None if those are too few to judge."""
+        data, edges, taste = self.data, self.data.edges, self.taste
+        self.by_time = parent.lineage.origin.by_time
+        split = hold_out(
+            data,
+            self.settings.seed,
+            may_replay=self.by_time,
+            unseen=parent.unseen[edges.find(data.users, data.items)],
+            trend=parent.trend,
+            most_cases=WARM_CASES,
+        )
+        if split.cases is None:
             return None
-        blend, self.by_time = Blend(**parent.chosen), parent.lineage.origin.by_time
-        graph_filter = Filter(parent.filter_inputs, parent.filter_outputs)
-        start = _with_new_items(torch.tensor(parent.table), split.known)
-        self._begin(start, WARM_PACE * self.pace**0.5, WARM_DECAY)
+        known, blend = split.known.edges, Blend.from_json(parent.chosen)
+        self.words = Words.reuse(parent.weights, data)
+        self.filter = Filter(parent.filter_inputs, parent.filter_outputs)
+        self.own = {name: parent.weights[name] for name in self.own}
+        start = with_new_items(torch.tensor(parent.taste), known)
+        taste.begin(start, WARM_PACE * taste.pace**0.5, WARM_DECAY)
         del start
-        self.model.load_dense_weights(parent.dense)
-        seen = np.bincount(ratings.users[~parent.unseen], minlength=len(ratings.user_ids))
-        known = np.diff(split.known.offsets)
-        list(self._learn(split.known, 1, "Training", self._among_others(known > seen)))
-        scores = self._parts(split.known, graph_filter, split.trend).score(blend, split.exam)
-        point = (1.0, time.perf_counter() - self.started, float(scores.mean()))
-        validation = split.exam.report(scores, split.trend, [point])
+        taste.model.load_weights(parent.weights)
+        if parent.order.shape[1]:
+            self._begin_order(known, always=True)
+        if self.order:
+            self.order.load(parent.order, parent.weights)
 
-        graph_filter, _ = self._filter(ratings, near=graph_filter)
-        self.model.table.data.copy_(_with_new_items(self.model.table.data.cpu(), ratings))
-        self.optimiser.restart_average()
-        users = self._among_others(np.diff(ratings.offsets) > known)
-        list(self._learn(ratings, 1, "Finishing", users))
-        fitted = self._fitted(graph_filter, blend, split.trend, validation)
-        return replace(fitted, lineage=parent.lineage)
+        seen = np.bincount(edges.users[~parent.unseen], minlength=edges.shape[0])
+        users = self._among_others(np.diff(known.offsets) > seen)
+        self._learn_taste(known, 1, users)
+        self._learn_order(known, 1, users)
+        ndcg = blending.ndcg_of(self._parts(known), split.cases, blend)
+        point = (1.0, time.perf_counter() - self.started, float(ndcg.mean()))
+        validation = split.cases.report(ndcg, split.trending_ndcg, [point])
 
-    def _learn_until_stale(
-        self, exam: ValidationSet, blend: Blend, graph_filter: Filter, trend: Trend
-    ) -> tuple[Parts, int, list[tuple[float, float, float]]]:
+        self._fit_filter(edges, near=self.filter)
+        taste.model.table.data.copy_(with_new_items(taste.model.table.data.cpu(), edges))
+        users = self._among_others(np.diff(data.offsets) > np.diff(split.known.offsets))
+        self._learn_taste(edges, 1, users)
+        self._learn_order(edges, 1, users)
+        return replace(self._fitted(blend, split.trend, validation), lineage=parent.lineage)
+
+    def _learn_until_stale(self, cases: Cases) -> tuple[Learnt, int, Curve]:
         """The last check that no earlier one clearly beats, its epoch, and the curve of all."""
-        epochs, every = self._paced(self.settings.live.epochs), self._paced(EPOCHS_PER_CHECK)
-        curve: list[tuple[float, float, float]] = []
-        highest, stale = np.full(len(exam.users), -1.0), 0
-        for epoch in self._learn(exam.known, epochs, "Training"):
+        taste, known = self.taste, cases.known.edges
+        epochs, every = taste.paced(self.settings.live.epochs), taste.paced(EPOCHS_PER_CHECK)
+        blend = blending.untuned(known, by_time=False)
+        curve: Curve = []
+        highest, stale = np.array([-1.0]), 0
+        for epoch in taste.learn(
+            known, epochs, constant, label="Taste", progress=self.progress, by_time=self.by_time
+        ):
             if epoch.number % every and epoch.number < epochs:
                 continue
-            parts = self._parts(exam.known, graph_filter, trend)
-            ndcg = ranks.agreed(parts.score(blend, exam))
+            learnt = taste.learnt()
+            encoder = self._parts(known, learnt).encoder(blend)
+            vectors = encode_all(encoder, cases.edges, cases.away)
+            ndcg = ranks.agreed(cases.score(vectors, encoder.items.modelled))
             curve.append((epoch.number, time.perf_counter() - self.started, float(ndcg.mean())))
             stale = 0 if ndcg.mean() > highest.mean() * (1 + LEAST_GAIN) else stale + 1
             highest = max(highest, ndcg, key=np.mean)
             if not beats(highest, ndcg, z_threshold=2.5):
-                best, best_epoch = parts, epoch.number
-            if stale >= PATIENCE and (len(curve) >= FEWEST_CHECKS or best is not parts):
+                best, best_epoch = learnt, epoch.number
+            if stale >= PATIENCE and (len(curve) >= FEWEST_CHECKS or best is not learnt):
                 break
         return best, best_epoch, curve
+
+    def _learn_taste(self, edges: Edges, epochs: int, users: Ints | None = None) -> None:
+        schedule = hold_then_decay if edges is self.data.edges else constant
+        for _ in self.taste.learn(
+            edges,
+            epochs,
+            schedule,
+            label="Taste",
+            progress=self.progress,
+            by_time=self.by_time,
+            users=users,
+        ):
+            pass
+
+    def _begin_order(self, edges: Edges, *, always: bool = False) -> None:
+        if self.by_time and (width := self.settings.live.order_dimension):
+            kinds = len(self.data.vocabulary.names)
+            order = OrderTrainer(edges, self.words, width, kinds, self.random)
+            self.order = order if always or order.has_enough else None
+
+    def _order_epochs(self, share: float) -> int:
+        epochs = min(self.order.epochs, self.settings.live.epochs) if self.order else 0
+        return max(round(share * epochs), 1)
+
+    def _learn_order(self, edges: Edges, epochs: int, users: Ints | None = None) -> None:
+        if self.order:
+            schedule = hold_then_decay if edges is self.data.edges else constant
+            pace = 1.0 if users is None else WARM_PACE
+            self.order.learn(
+                edges,
+                epochs,
+                schedule,
+                label="Order",
+                progress=self.progress,
+                users=users,
+                pace=pace,
+            )
 
     def _among_others(self, changed: Mask) -> Ints:
         """Those users and as many at random, or retrains in a row would forget the quiet ones."""
         users = np.flatnonzero(changed)
-        return np.union1d(users, self.random.permutation(len(changed))[: len(users)])
+        return np.union1d(users, self.random.permutation(len(changed))[: max(len(users), 1)])
 
-    def _paced(self, epochs: float) -> int:
-        return max(round(epochs / self.pace), 1)
-
-    def _begin(self, table: Tensor, pace: float, decay: float = 1.0) -> None:
-        self.model = LiveSiReN(table.clone(), self.settings).to(ranks.device())
-        self.optimiser = RowOptimiser(self.model, self.steps, pace, decay)
-
-    def _filter(self, source: Interactions, near: Filter | None = None) -> tuple[Filter, Tensor]:
+    def _fit_filter(self, edges: Edges, near: Filter | None = None) -> Tensor:
+        """Gives the graph's spectrum, which `taste` starts from even with no filter."""
         live = self.settings.live
-        # Even with no filter, the table starts from its spectrum.
         rank = live.filter_rank or live.dimension
-        fitted, spectrum = fit_filter(source, rank, dislikes=self.dislikes, near=near)
-        return Filter(*(side[:, : live.filter_rank] for side in fitted)), spectrum
-
-    def _learn(
-        self, source: Interactions, epochs: int, label: str, users: Ints | None = None
-    ) -> Iterator[Epoch]:
-        fresh = freshness(source) if self.by_time else None
-        batches = Batches(source, self.random, users, fresh)
-        self.model.use_graph_of(source, fresh)
-        return optimise(
-            self.optimiser,
-            lambda: map(self.model.loss, batches.epoch()),
-            epochs=epochs,
-            steps_per_epoch=batches.steps,
-            schedule=hold_then_decay if source is self.ratings else constant,
-            label=label,
-            progress=self.progress,
+        fitted, spectrum = fit_filter(
+            edges, self.data.vocabulary, rank, dislikes=self.dislikes, near=near
         )
+        self.filter = Filter(*(side[:, : live.filter_rank] for side in fitted))
+        return spectrum
 
-    def _parts(self, source: Interactions, graph_filter: Filter, trend: Trend) -> Parts:
-        with self.optimiser.averaged(), torch.no_grad():
-            table = self.model.item_vectors().cpu().numpy().copy()
-            dense = self.model.dense_weights()
-        return Parts(table, dense, graph_filter, priors_of(source, trend), source, self.dislikes)
+    def _parts(self, edges: Edges, taste: Learnt | None = None) -> Parts:
+        nothing: Floats = np.zeros((edges.shape[1], 0), np.float32)
+        order = self.order.learnt() if self.order else Learnt(nothing, {})
+        taste = taste or self.taste.learnt()
+        return Parts(edges, taste, order, self.filter, self.words, self.dislikes)
 
-    def _fitted(
-        self, graph_filter: Filter, blend: Blend, trend: Trend, validation: Validation | None
-    ) -> Fitted:
-        parts = self._parts(self.ratings, graph_filter, trend)
-        users, items = parts.vectors(blend, np.arange(len(self.ratings.user_ids)))
+    def _fitted(self, blend: Blend, trend: Trend, validation: Validation | None) -> Fitted:
+        edges = self.data.edges
+        parts = self._parts(edges)
+        encoder = parts.encoder(blend)
+        weights = parts.weights | self.own | {"own.item_facts": item_facts(self.data)}
         return Fitted(
-            user_vectors=users,
-            item_vectors=items,
-            taste_width=self.settings.live.dimension,
+            user_vectors=encode_all(encoder, edges, absence(edges, parts.popularity.present)),
+            item_vectors=encoder.items.modelled,
+            taste_width=parts.blocks.similarity,
             trend=trend,
             validation=validation,
-            encoder=parts.weights(blend, items),
-            chosen=blend._asdict(),
+            live=Live(
+                widths=parts.blocks.widths,
+                params=encoder.params.as_json(),
+                count_weights=list(blend.counts),
+                new_item_bias=blend.fixed.novelty,
+                is_personal=blending.is_personal(blend),
+            ),
+            weights=weights | {"live_bias": parts.live_bias(blend)},
+            chosen=blend.as_json(),
         )
-
-
-def _with_new_items(table: Tensor, ratings: Interactions) -> Tensor:
-    """Point each row of zeros at what else the item's raters liked: item to user to item."""
-    is_new = ~table.any(dim=1).numpy()
-    links = is_new[ratings.items] & ratings.liked
-    likes = np.isin(ratings.users, ratings.users[links], kind="table") & ratings.liked
-    users, items = ratings.users, ratings.items
-    shape = len(ratings.user_ids), len(table)
-    tastes = SparseMatrix.of(users[likes], items[likes], np.ones(likes.sum()), shape) @ table
-    raters = SparseMatrix.of(items[links], users[links], np.ones(links.sum()), shape[::-1])
-    length: Tensor = table.norm(dim=1).median()
-    return table + length * normalize(raters @ normalize(tastes))

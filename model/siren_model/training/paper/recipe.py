@@ -15,19 +15,19 @@ MEASURE_EVERY = 6  # epochs, for the training curve
 def train_paper(ratings: Interactions, settings: Settings, *, progress: bool) -> Fitted:
     held = hold_out(ratings, settings.seed)
     last_held = int(HELD_OUT_FOR * settings.paper.epochs)
-    exam = held.exam if last_held else None
+    cases = held.cases if last_held else None
     model = SiReN(len(ratings.user_ids), len(ratings.item_ids), settings)
-    trainer = Trainer(model, signed_edges(held.known if exam else ratings), settings)
+    trainer = Trainer(model, signed_edges(held.known if cases else ratings), settings)
     curve: list[tuple[float, float, float]] = []
     validation = None
     for epoch in trainer.epochs(progress=progress):
         epochs_left = last_held - epoch.number
-        if exam and epochs_left >= 0 and epochs_left % MEASURE_EVERY == 0:
+        if cases and epochs_left >= 0 and epochs_left % MEASURE_EVERY == 0:
             users, items = trainer.vectors()
-            ndcg = exam.score(users[exam.users], items)
+            ndcg = cases.score(users[cases.users], items)
             curve.append((epoch.number, epoch.seconds, float(ndcg.mean())))
             if not epochs_left:
-                validation = exam.report(ndcg, held.trend, curve)
+                validation = cases.report(ndcg, held.trending_ndcg, curve)
                 trainer.learn_from(signed_edges(ratings))
     users, items = trainer.vectors()
     return Fitted(

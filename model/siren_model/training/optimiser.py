@@ -3,32 +3,33 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 ROUNDS = 12  # in an epoch. Whatever touches every row is done once a round, not once a step
-RATE = 0.012  # with one step to a round
-DENSE_RATE = 0.0015
 SQUARES_KEPT = 0.99  # a round
-HIGHEST_PACE = 4.0
 AVERAGED_SHARE = 0.2  # of the rounds so far
 
 
-def pace_for(steps_per_epoch: int) -> float:
-    """The factor on the rates. A round of many steps has less noise, and can go further."""
-    return min(max(math.sqrt(steps_per_epoch / ROUNDS), 1.0), HIGHEST_PACE)
+class Rates(NamedTuple):
+    """With one step to a round. A decay is a multiple of its rate."""
+
+    table: float
+    dense: float
+    table_decay: float
+    dense_decay: float
 
 
 class RowOptimiser:
-    def __init__(self, model: nn.Module, steps_per_epoch: int, pace: float, decay: float) -> None:
-        self.decay = decay
+    def __init__(self, model: nn.Module, steps_per_epoch: int, rates: Rates) -> None:
         self.steps_per_round = max(round(steps_per_epoch / ROUNDS), 1)
         self.param_groups: list[dict[str, Any]] = [
             {
                 "params": [weights],
-                "lr": pace * (RATE if name == "table" else DENSE_RATE),
+                "lr": rates.table if name == "table" else rates.dense,
+                "decay": rates.table_decay if name == "table" else rates.dense_decay,
                 "squares": weights.new_zeros(len(weights)),
                 "average": weights.detach().clone(),
             }
@@ -78,12 +79,13 @@ class RowOptimiser:
         self.steps_in_squares *= SQUARES_KEPT
         for group in self.param_groups:
             group["squares"] *= SQUARES_KEPT
-            weights = group["params"][0].mul_(math.exp(-group["lr"] * self.decay))
+            weights = group["params"][0].mul_(math.exp(-group["lr"] * group["decay"]))
             group["average"].lerp_(weights, 1 / (1 + AVERAGED_SHARE * (self.rounds - 1)))
 
 
 def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
     """The rows that have a gradient, and theirs: [rows] and [rows, columns]."""
-    if gradient.is_sparse:  # each row comes once, so there is nothing to coalesce
-        return gradient._indices()[0], gradient._values()
+    if gradient.is_sparse:
+        gradient = gradient.coalesce()
+        return gradient.indices()[0], gradient.values()
     return torch.arange(len(gradient), device=gradient.device), gradient.view(len(gradient), -1)

@@ -1,4 +1,4 @@
-"""The `live` loss: a softmax that sets each hidden rating against the items not rated."""
+"""The `live` loss: a softmax that sets each target against the items that are new to the user."""
 
 from typing import Any
 
@@ -7,31 +7,32 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from siren_model.arrays import Ints
-from siren_model.training.live.batches import Batch
+from siren_model.arrays import Floats, Ints
 from siren_model.training.loop import mixed_precision
 from siren_model.training.paper.loss import preference
 
 EXCLUDED = -1e4  # finite, for the user who has rated every candidate
 
 
-def softmax_loss(z: Tensor, items: Tensor, bias: Tensor, batch: Batch) -> Tensor:
+def softmax_loss(
+    z: Tensor,
+    items: Tensor,
+    bias: Tensor,
+    log_chances: Floats,
+    targets: tuple[Ints, Ints, Floats],
+    excluded: tuple[Ints, Ints],
+) -> Tensor:
     """Σ weight · -log(e^r(u,i) / (e^r(u,i) + Σ_j e^r(u,j) / chance_j)), j among the candidates.
 
-    `z` is [users, d]. `items` [items in play, d] and `bias` follow `batch.rows`.
+    `z` is [users, d]. `items` [items in play, d] and `bias` start with the candidates. `targets`
+    are users, items and weights; `excluded` are users, and candidates that are not their rivals.
     """
-    count = len(batch.log_chances)
-    rated = batch.items < count
-    offsets = bias[:count] - torch.as_tensor(batch.log_chances, device=z.device)
-    rivals = _LogSumExp.apply(z, items[:count], offsets, batch.owners[rated], batch.items[rated])  # type: ignore[no-untyped-call]
-    hidden = np.flatnonzero(batch.targets)
-    users, targets = batch.owners[hidden], batch.items[hidden]
-    scores = preference(z, items, users, targets) + bias[targets]
-    weights = torch.as_tensor(batch.targets[hidden], dtype=z.dtype, device=z.device)
-    return (
-        softplus(rivals.gather(0, torch.as_tensor(users, device=z.device).long()) - scores)
-        @ weights
-    )
+    count, (users, wanted, weights) = len(log_chances), targets
+    offsets = bias[:count] - torch.as_tensor(log_chances, device=z.device)
+    rivals = _LogSumExp.apply(z, items[:count], offsets, *excluded)
+    scores = preference(z, items, users, wanted) + bias[wanted]
+    rivals = rivals.gather(0, torch.as_tensor(users, device=z.device).long())
+    return softplus(rivals - scores) @ torch.as_tensor(weights, dtype=z.dtype, device=z.device)
 
 
 class _LogSumExp(torch.autograd.Function):

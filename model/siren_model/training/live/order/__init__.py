@@ -1,0 +1,1 @@
+"""The `order` block of the `live` recipe: what follows what."""

@@ -1,0 +1,87 @@
+"""Trains the `order` block."""
+
+import math
+
+import numpy as np
+import torch
+
+from siren_model.arrays import Floats, Ints
+from siren_model.data.edges import Edges
+from siren_model.training import ranks
+from siren_model.training.live.order.batches import Batches, Sequences
+from siren_model.training.live.order.model import OrderModel
+from siren_model.training.live.parts import Learnt
+from siren_model.training.live.words import Words
+from siren_model.training.loop import Schedule, optimise
+from siren_model.training.optimiser import ROUNDS, Rates, RowOptimiser
+
+FEWEST_TARGETS = 500
+RATES = Rates(table=0.012, dense=0.01, table_decay=0.05, dense_decay=0.0)  # of one step
+EPOCHS = 8
+EDGES_TO_LEARN = 10_000_000  # over all epochs, at most, unless one epoch has more
+FINISHING_SHARE = 0.4  # of the epochs
+
+
+class OrderTrainer:
+    def __init__(
+        self, edges: Edges, words: Words, dimension: int, kinds: int, random: np.random.Generator
+    ) -> None:
+        self.random, self.edges = random, edges
+        self.sequences = Sequences(edges)
+        # The fewer edges an item has, the sooner it is learnt by heart.
+        per_item = len(edges) / np.count_nonzero(np.bincount(edges.items))
+        dropout = min(max(0.5 - 0.135 * math.log(per_item / 15), 0.1), 0.5)
+        self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
+        self.epochs = min(max(EDGES_TO_LEARN // len(edges), 2), EPOCHS)
+        self.optimiser: RowOptimiser | None = None
+
+    @property
+    def has_enough(self) -> bool:
+        return bool(self.sequences.targets.sum() >= FEWEST_TARGETS)
+
+    def load(self, vectors: Floats, weights: dict[str, Floats]) -> None:
+        """Start from an earlier model. A new item's row of `vectors` is 0."""
+        tokens = weights["text.order_rows"]
+        own = (vectors - self.model.words @ tokens) * vectors.any(axis=1, keepdims=True)
+        state = {name: weights[f"order.{name}"] for name in ("roles", "gates", "scale", "shift")}
+        state["table"] = np.concatenate([own, tokens])
+        self.model.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
+
+    def learn(
+        self,
+        edges: Edges,
+        epochs: int,
+        schedule: Schedule,
+        *,
+        label: str,
+        progress: bool,
+        users: Ints | None = None,
+        pace: float = 1.0,
+    ) -> None:
+        if edges is not self.edges:
+            self.edges, self.sequences = edges, Sequences(edges)
+        batches = Batches(self.sequences, self.random, users)
+        if self.optimiser is None:
+            # The optimiser's rates are for a round, which may have many steps.
+            factor = math.sqrt(max(round(batches.steps / ROUNDS), 1))
+            table, dense, decay, _ = (factor * rate for rate in RATES)
+            rates = Rates(pace * table, pace * dense, decay, 0.0)
+            self.optimiser = RowOptimiser(self.model, batches.steps, rates)
+        self.optimiser.restart_average()
+        for _ in optimise(
+            self.optimiser,
+            lambda: map(self.model.loss, batches.epoch()),
+            epochs=epochs if batches.steps else 0,
+            steps_per_epoch=batches.steps,
+            schedule=schedule,
+            label=label,
+            progress=progress,
+        ):
+            pass
+
+    def learnt(self) -> Learnt:
+        assert self.optimiser
+        has_edges = np.bincount(self.edges.items, minlength=self.edges.shape[1]) > 0
+        with self.optimiser.averaged():
+            vectors, tokens, weights = self.model.arrays(has_edges)
+        return Learnt(vectors, weights | {"text.order_rows": tokens})

@@ -1,0 +1,111 @@
+"""Learns whether people go further with an item that they have had events with, or repeat it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from siren_model.arrays import Floats
+from siren_model.data.edges import spans
+from siren_model.data.kinds import Level
+from siren_model.encoding.own import OwnScorer, item_facts, prior_weights
+from siren_model.training.cases import Cases
+from siren_model.training.live.blend import live_scores
+from siren_model.training.live.parts import Blend, Parts, batches_of
+
+FEWEST_CASES = 50
+HIDDEN = 32
+STEPS, CASES_PER_STEP = 600, 128
+RATE, LINEAR_RATE = 0.005, 0.03
+PENALTY = 3.0  # on the network's squared weights, in targets' worth
+WORTH = {Level.WEAK: 1.0, Level.POSITIVE: 3.0, Level.STRONG: 10.0}  # of a success
+
+
+class _Examples(NamedTuple):
+    """Each case chooses among its own items and "some new item"."""
+
+    offsets: np.ndarray  # [cases + 1] of the own items
+    features: Tensor  # [own items, features]
+    base: Tensor  # [own items]: the rest of the score, less that of "some new item"
+    chosen: Tensor  # [own items]: their weight as targets
+    totals: Tensor  # [cases]: the weight of all targets
+
+
+def fit_own(
+    parts: Parts, cases: Cases | None, blend: Blend, prior: dict[str, Floats]
+) -> dict[str, Floats]:
+    """The weights of an `OwnScorer`, starting from `prior`."""
+    if cases is None or len(cases.users) < FEWEST_CASES:
+        return prior
+    examples = _examples(parts, cases, blend)
+    used = examples.features.any(dim=0).nonzero()[:, 0]  # most kinds are absent
+    if not len(used):
+        return prior
+    features, offsets = examples.features[:, used], examples.offsets
+    start = torch.tensor(prior["own.linear"])
+    linear = start[used].requires_grad_()
+    hidden = (torch.randn(len(used), HIDDEN) / math.sqrt(len(used))).requires_grad_()
+    output = torch.zeros(HIDDEN, requires_grad=True)
+    groups = [{"params": [linear], "lr": LINEAR_RATE}, {"params": [hidden, output], "lr": RATE}]
+    optimiser = torch.optim.Adam(groups)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.01, STEPS)
+    for _ in range(STEPS):
+        some = torch.randint(len(examples.totals), (CASES_PER_STEP,)).numpy()
+        owners, rows = map(torch.from_numpy, spans(offsets[some], offsets[some + 1]))
+        x = features[rows]
+        scores = examples.base[rows] + x @ linear + (x @ hidden).relu() @ output
+        odds = torch.ones(len(some)).index_add(0, owners, scores.clamp(max=30).exp())
+        misfit = odds.log() @ examples.totals[some] - scores @ examples.chosen[rows]
+        size = hidden.square().sum() + output.square().sum()
+        loss = misfit / CASES_PER_STEP + PENALTY / 2 * size / len(examples.totals)
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        schedule.step()
+    start[used] = linear.detach()
+    wide = torch.zeros(len(start), HIDDEN).index_copy(0, used, hidden.detach())
+    return {
+        "own.linear": start.numpy(),
+        "own.hidden": wide.numpy(),
+        "own.output": output.detach().numpy(),
+    }
+
+
+def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
+    vocabulary, encoder = cases.known.vocabulary, parts.encoder(blend)
+    weights = prior_weights(vocabulary) | {"own.item_facts": item_facts(cases.known)}
+    scorer, owns = OwnScorer(weights, encoder, vocabulary), []
+    vectors = np.empty((len(cases.users), parts.blocks.width), np.float32)
+    for run in batches_of(cases.edges):
+        encoding = encoder.encode(cases.edges.of_users(run.start, run.stop), cases.away[run])
+        vectors[run] = encoding.vectors
+        moments = zip(
+            cases.histories[run], encoder.best_scores(encoding), cases.presents[run], strict=True
+        )
+        for place, (history, best, present) in enumerate(moments):
+            owns.append(scorer.describe(history, encoding, place, best, present))
+
+    base, in_training = [], parts.live_bias(blend)
+    for run, scores, terms in live_scores(parts, cases, blend, vectors):
+        rest = scores.logsumexp(1).clamp(min=-30).numpy()
+        for own, vector, of_new in zip(owns[run], vectors[run], rest, strict=True):
+            live = np.array(blend.counts) @ terms[:, own.items] - in_training[own.items]
+            base.append(encoder.items[own.items] @ vector - own.echoes + live - of_new)
+
+    offsets = np.cumsum([0, *(len(own.items) for own in owns)])
+    size = len(cases.known.item_ids)
+    pairs = np.concatenate(
+        [case * size + own.items.astype(np.int64) for case, own in enumerate(owns)]
+    )
+    worth = cases.weights * [WORTH[Level(level)] for level in vocabulary.levels[cases.kinds]]
+    worth *= len(owns) / worth.sum()
+    wanted = cases.owners.astype(np.int64) * size + cases.items
+    is_own = np.isin(wanted, pairs)
+    chosen = np.bincount(pairs.searchsorted(wanted[is_own]), worth[is_own], len(pairs))
+    columns = np.concatenate([own.features for own in owns]), np.concatenate(base), chosen
+    totals = np.bincount(cases.owners, worth)
+    return _Examples(
+        offsets, *(torch.as_tensor(c, dtype=torch.float32) for c in (*columns, totals))
+    )

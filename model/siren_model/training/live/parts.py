@@ -1,0 +1,162 @@
+"""What training has learnt, and how a blend puts it together into vectors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from siren_model.arrays import Floats
+from siren_model.data.edges import Edges
+from siren_model.data.popularity import ALL_TIME, Popularity
+from siren_model.encoding.bias import FixedTerms, fixed_terms, live_terms
+from siren_model.encoding.blocks import Blocks, PerBlock
+from siren_model.encoding.encoder import Encoder, EncoderParams
+from siren_model.training.live.filter import Filter
+from siren_model.training.live.words import Words
+
+PROBES = 256  # the likeliest items, whose best score stands for a user's best
+EDGES_PER_BATCH = 8_192
+TEXT_LENGTH = 0.7  # of an item's `text` block, in typical lengths of `taste`: its say in similarity
+RIDGE = 1.0
+LEAST_PUSH = 1.2
+NO_COUNTS = (0.0,) * (ALL_TIME + 1)
+
+
+class Blend(NamedTuple):
+    """The weights of a score's terms. See `EncoderParams` for the last three."""
+
+    recent: PerBlock
+    away: PerBlock
+    fixed: FixedTerms
+    counts: tuple[float, ...] = NO_COUNTS  # of each row of `live_terms`
+    length_exponent: float = 0.0
+    push: float = 2.2
+    reach: float = 0.45  # in sums of the blocks' weights
+
+    def as_json(self) -> dict[str, Any]:
+        nested = {name: getattr(self, name)._asdict() for name in ("recent", "away", "fixed")}
+        return self._asdict() | nested
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        nested = {
+            "recent": PerBlock(**values["recent"]),
+            "away": PerBlock(**values["away"]),
+            "fixed": FixedTerms(**values["fixed"]),
+            "counts": tuple(values["counts"]),
+        }
+        return cls(**values | nested)
+
+
+class Learnt(NamedTuple):
+    """One block."""
+
+    vectors: Floats  # [items, width]
+    weights: dict[str, Floats]  # for the encoder
+
+
+@dataclass(frozen=True)
+class Parts:
+    edges: Edges  # that they were learnt from
+    taste: Learnt
+    order: Learnt
+    filter: Filter
+    words: Words
+    hears_dislikes: bool
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        sides = self.taste.vectors, self.words.directions, self.order.vectors, self.filter.outputs
+        return Blocks.of(*(side.shape[1] for side in sides))
+
+    @cached_property
+    def fixed_terms(self) -> Floats:
+        return fixed_terms(self.edges)
+
+    @cached_property
+    def popularity(self) -> Popularity:
+        return Popularity.of(self.edges)
+
+    def live_bias(self, blend: Blend) -> Floats:
+        """[items]: what the counts add to the bias, as they stood in training."""
+        return np.array(blend.counts, np.float32) @ live_terms(self.popularity)
+
+    def encoder(self, blend: Blend) -> Encoder:
+        """It shares its item vectors with any earlier one, whose bias it overwrites."""
+        vectors, weights = self._arrays
+        bias = self.fixed_terms @ np.array(blend.fixed, np.float32) + self.live_bias(blend)
+        vectors[:, self.blocks.bias] = bias
+        likeliest = np.argsort(-bias - 1e-3 * self.fixed_terms[:, 0], kind="stable")[:PROBES]
+        weights["probes"] = np.sort(likeliest)
+
+        def for_unit_text(of_blocks: PerBlock) -> PerBlock:
+            return of_blocks._replace(text=of_blocks.text / self.text_length**2)
+
+        present = [
+            w for w, size in zip(blend.recent, self.blocks.widths.values(), strict=True) if size
+        ]
+        params = EncoderParams(
+            recent=for_unit_text(blend.recent),
+            away=for_unit_text(blend.away),
+            push=blend.push if self.hears_dislikes else 0.0,
+            reach=blend.reach * sum(present),  # it is a difference of scores
+            least_push=LEAST_PUSH,
+            length_exponent=blend.length_exponent,
+        )
+        return Encoder(weights, params, self.blocks, vectors)
+
+    @property
+    def weights(self) -> dict[str, Floats]:
+        """Of the last encoder."""
+        return self._arrays[1]
+
+    @cached_property
+    def text_length(self) -> float:
+        lengths = np.linalg.norm(self.taste.vectors, axis=1)
+        return TEXT_LENGTH * float(np.median(lengths[self.edges.likes > 0]))
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, dict[str, Any]]:
+        """An item with no edges takes what its text predicts, as one newer than the model will."""
+        blocks, unit = self.blocks, self.words.directions
+        degrees = np.bincount(self.edges.items, minlength=len(unit))
+        sides = self.taste.vectors, self.text_length * unit, self.order.vectors, self.filter.outputs
+        vectors = np.hstack([*sides, np.zeros((len(unit), 1))], dtype=np.float32)
+        inputs = self.filter.inputs.copy()
+
+        weighted = unit.T * np.log1p(degrees, dtype=np.float32)
+        inverse = np.linalg.inv(weighted @ unit + RIDGE * np.eye(unit.shape[1])).astype(np.float32)
+        to_vector, to_filter = inverse @ (weighted @ vectors), inverse @ (weighted @ inputs)
+        to_vector[:, blocks.text] = self.text_length * np.eye(unit.shape[1])
+        is_new = degrees == 0
+        for block in (blocks.taste, blocks.filter):
+            vectors[is_new, block] = unit[is_new] @ to_vector[:, block]
+        inputs[is_new] = unit[is_new] @ to_filter
+
+        weights = {
+            "filter": inputs,
+            "is_known": ~is_new | unit.any(axis=1),
+            "text.to_vector": to_vector,
+            "text.to_filter": to_filter,
+            "text.order_rows": np.zeros((len(self.words.vocabulary), 0), np.float32),
+        }
+        return vectors, weights | self.words.weights | self.taste.weights | self.order.weights
+
+
+def batches_of(edges: Edges) -> list[slice]:
+    """The users, in runs of about EDGES_PER_BATCH edges."""
+    costs = edges.offsets + 20 * np.arange(len(edges.offsets))
+    cuts = np.unique([*costs.searchsorted(range(0, costs[-1], EDGES_PER_BATCH)), edges.shape[0]])
+    return [slice(first, end) for first, end in pairwise(cuts.tolist())]
+
+
+def encode_all(encoder: Encoder, edges: Edges, away: Floats) -> Floats:
+    """[users, width] float32, by the encoder that serves requests."""
+    vectors = np.empty((edges.shape[0], encoder.blocks.width), np.float32)
+    for users in batches_of(edges):
+        vectors[users] = encoder.encode(
+            edges.of_users(users.start, users.stop), away[users]
+        ).vectors
+    return vectors
