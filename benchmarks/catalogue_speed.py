@@ -11,7 +11,7 @@ from itertools import batched
 
 import numpy as np
 
-from generate import generate, write
+from generate import write
 from harness import (
     KEY,
     empty_store,
@@ -79,6 +79,15 @@ def store_items(titles):
             with database.write() as connection:
                 edit_items(connection, edits)
         bulk.analyze(database)
+
+
+def train_quickly(folder, items):
+    """A small model of every item. Its lists are cheap, so the prices' cost shows all the more."""
+    item_ids = np.arange(items).repeat(2)
+    user_ids = item_ids // 400 * 20 + np.random.default_rng(0).integers(20, size=len(item_ids))
+    ratings = {"user_id": user_ids, "item_id": item_ids, "rating": np.full(len(item_ids), 5)}
+    siren("import", write(ratings, folder / "ratings.csv"), scale="1:5")
+    siren("train", options="live.epochs=1 live.dimension=32 live.filter_rank=0")
 
 
 def searches(titles, count):
@@ -162,10 +171,9 @@ def main():
     titles = list(generated_titles(args.data, args.items))
     with empty_store(args) as folder:
         if not args.prepared:
+            if args.rounds:
+                train_quickly(folder, args.items)
             show("Storing the items", f"{timed(store_items, titles)[1]:.0f} s")
-        if args.rounds and not args.prepared:
-            siren("import", write(generate(1_000_000, 20_000, args.items), folder / "ratings.csv"))
-            siren("train")
         api, started = Api(api_key=KEY), time.perf_counter()
         with api:
             ready = time.perf_counter() - started

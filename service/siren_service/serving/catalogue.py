@@ -73,8 +73,10 @@ class LiveCatalogue:
             new.append(scorer.positions.add(old.names(step)))
             done += len(step)
         copy = LiveCatalogue(self._database, scorer, self._pacer)
-        copy.columns = self.columns.moved(scorer.positions, np.arange(done), np.concatenate(new))
+        # The copy starts from this head, so it reads again what is edited between the steps.
         copy.placements, copy.head = self.placements, self.head
+        steps = self.columns.moved_in_steps(scorer.positions, np.arange(done), np.concatenate(new))
+        copy.columns = await self._pacer.run(steps)
         newer = np.arange(len(scorer.positions.modelled), len(scorer.positions))
         await copy._describe(scorer.positions.names(newer), copy.head)
         return copy
