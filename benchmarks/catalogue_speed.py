@@ -31,6 +31,7 @@ from siren_service.store.database import open_database
 from support.service import Api, siren
 
 PRICES_PER_SECOND = 1_000
+MODELLED = 20_000  # items. Training on a million would take most of the run
 REGIONS = ["DE", "FR", "GB", "US", "ES", "IT", "PL", "TR"]
 
 
@@ -82,12 +83,12 @@ def store_items(titles):
 
 
 def train_quickly(folder, items):
-    """A small model of every item. Its lists are cheap, so the prices' cost shows all the more."""
-    item_ids = np.arange(items).repeat(2)
+    """A small model. Its lists are cheap, so the prices' cost shows all the more."""
+    item_ids = np.arange(items).repeat(5)
     user_ids = item_ids // 400 * 20 + np.random.default_rng(0).integers(20, size=len(item_ids))
     ratings = {"user_id": user_ids, "item_id": item_ids, "rating": np.full(len(item_ids), 5)}
     siren("import", write(ratings, folder / "ratings.csv"), scale="1:5")
-    siren("train", options="live.epochs=1 live.dimension=32 live.filter_rank=0")
+    siren("train", options="live.epochs=1")
 
 
 def searches(titles, count):
@@ -172,7 +173,7 @@ def main():
     with empty_store(args) as folder:
         if not args.prepared:
             if args.rounds:
-                train_quickly(folder, args.items)
+                train_quickly(folder, min(args.items, MODELLED))
             show("Storing the items", f"{timed(store_items, titles)[1]:.0f} s")
         api, started = Api(api_key=KEY), time.perf_counter()
         with api:

@@ -3,14 +3,14 @@
 import weakref
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from itertools import batched
 from typing import Any
 
 import numpy as np
 import orjson
 
+from siren_model.arrays import Ints
 from siren_model.ranking.catalogue import Catalogue
-from siren_model.ranking.scorer import Scorer
+from siren_model.ranking.scorer import MOST_NEWER, Scorer
 from siren_service.serving.batcher import Batcher
 from siren_service.serving.pacing import Pacer
 from siren_service.serving.placements import Placements
@@ -78,7 +78,7 @@ class LiveCatalogue:
         steps = self.columns.moved_in_steps(scorer.positions, np.arange(done), np.concatenate(new))
         copy.columns = await self._pacer.run(steps)
         newer = np.arange(len(scorer.positions.modelled), len(scorer.positions))
-        await copy._describe(scorer.positions.names(newer), copy.head)
+        await copy._describe(newer, copy.head)
         return copy
 
     async def _follow(self, waiting: list[None]) -> list[None]:
@@ -107,8 +107,8 @@ class LiveCatalogue:
             cursor = edits[-1][:2]
             await self._pacer.step()
 
-    def _apply(self, edits: Sequence[Edit], changed: Collection[str]) -> list[str]:
-        """Writes only the `changed` columns. Returns the ids of new items with new text."""
+    def _apply(self, edits: Sequence[Edit], changed: Collection[str]) -> Ints:
+        """Writes only the `changed` columns. Returns the newer items whose text changed."""
         _, item_ids, categories, available, attributes, text_serials = zip(*edits, strict=True)
         positions = self._scorer.positions.add(item_ids)
         listed = _parsed(categories) if CATEGORIES in changed else None
@@ -117,19 +117,23 @@ class LiveCatalogue:
             values = _parsed(attributes)
             for name in names:
                 self.columns.set_attribute(name, positions, [each.get(name) for each in values])
-        newer = np.flatnonzero(positions >= len(self._scorer.positions.modelled)).tolist()
         seen = self.head.serial or -1  # a text from before the upgrade has the serial 0
-        return [item_ids[at] for at in newer if text_serials[at] > seen]
+        is_newer = positions >= len(self._scorer.positions.modelled)
+        rewritten: Ints = positions[is_newer & (np.array(text_serials) > seen)]
+        return rewritten
 
-    async def _describe(self, item_ids: Sequence[str], head: Head) -> None:
-        if self._scorer.model is None:
-            return
-        for number, step in enumerate(batched(item_ids, TEXTS_PER_STEP, strict=False)):
-            if number:
-                await self._pacer.step()
-            serial, texts = await self._database.read(store.texts_of, step, head.types)
-            self._scorer.describe(self._scorer.positions.add(list(texts)), list(texts.values()))
+    async def _describe(self, positions: Ints, head: Head) -> None:
+        scorer = self._scorer
+        while scorer.model and len(positions):
+            step, positions = positions[:TEXTS_PER_STEP], positions[TEXTS_PER_STEP:]
+            item_ids = scorer.positions.names(step)
+            serial, texts = await self._database.read(store.texts_of, item_ids, head.types)
+            scorer.describe(scorer.positions.add(list(texts)), list(texts.values()))
             self._described_serial = max(self._described_serial, serial)
+            if len(scorer.described) >= MOST_NEWER:  # the others would be read for nothing
+                positions = positions[scorer.has_vector(positions)]
+            if len(positions):
+                await self._pacer.step()
 
 
 def _parsed(documents: Iterable[str]) -> list[Any]:
