@@ -1,8 +1,11 @@
-"""A made-up hobby shop: its customers each love a few departments and dislike one or two."""
+"""A made-up hobby shop: its customers each love a few departments and dislike one or two.
 
-import itertools
+It comes in two forms: with ratings and a few events, or with events alone.
+"""
+
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +13,6 @@ import numpy as np
 
 from siren_model.arrays import Floats
 from siren_model.errors import InputError
-from siren_service.files.cells import join_categories
 from siren_service.files.writing import write_csv
 
 LABEL = "Generated sample"  # a category of every item, so the label goes wherever the data does
@@ -81,67 +83,146 @@ DEPARTMENTS = {
     ),
 }
 STYLES = "Classic Compact Deluxe Essential Everyday Heritage Nordic Premium Signature Starter"
+BRANDS = ("Alder", "Brightwell", "Corvo", "Dunmore", "Elvik", "Fernhill")
+SUPPLY_SHARE = 0.2  # of the goods run out, and are bought again
+
+HEADERS = {
+    "items.csv": ("item_id", "title", "description", "categories", "brand", "price", "added"),
+    "ratings.csv": ("user_id", "item_id", "rating", "timestamp"),
+    "events.csv": ("user_id", "item_id", "event", "timestamp", "count", "value"),
+}
 
 
 class Product(NamedTuple):
     title: str
     department: str
     aisle: int  # counted over the whole shop, two to a department
+    brand: str
+    price: float
+    is_supply: bool
+    fame: float
+    quality: float  # in stars, around 0
 
 
-def write_sample(folder: Path, seed: int = 0) -> tuple[int, int]:
-    """Write ratings.csv and items.csv. Returns the numbers of items and of ratings."""
-    for name in ("ratings.csv", "items.csv"):
+class Rating(NamedTuple):
+    user: int
+    item: int
+    stars: int
+    time: int
+
+
+class Event(NamedTuple):
+    user: int
+    item: int
+    kind: str
+    time: int
+    quantity: int = 1
+    value: float | None = None
+
+
+def write_sample(folder: Path, seed: int = 0, *, shop: bool = False) -> dict[str, int]:
+    """Returns the number of rows in each file. A `shop` has more events, and no ratings."""
+    for name in HEADERS:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already: name another folder")
-    random = np.random.default_rng(seed)
+    random, now = np.random.default_rng(seed), int(time.time())
     products = _products(random)
-    now = int(time.time())
-    ratings = sorted(
-        ((user, item, stars, now - age) for user, item, stars, age in _ratings(products, random)),
-        key=lambda rating: rating[3],
-    )
-    items = [
-        (number, product.title, join_categories([product.department, LABEL]))
-        for number, product in enumerate(products, 1)
-    ]
+    ratings: list[Rating] = []
+    events: list[Event] = []
+    for user in range(1, USERS + 1):
+        customer = Customer(user, products, now, random)
+        if not shop:
+            ratings += customer.ratings()
+        events += customer.events(visits=1 + random.poisson(9 if shop else 1))
+    tables: dict[str, Sequence[Sequence[object]]] = {"items.csv": list(_items(products, random))}
+    if not shop:
+        tables["ratings.csv"] = sorted(ratings, key=lambda rating: rating.time)
+    tables["events.csv"] = sorted(events, key=lambda event: event.time)
     folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / "items.csv", "x") as stream:
-        write_csv(stream, ("item_id", "title", "categories"), items)
-    with open(folder / "ratings.csv", "x") as stream:
-        write_csv(stream, ("user_id", "item_id", "rating", "timestamp"), ratings)
-    return len(items), len(ratings)
+    for name, rows in tables.items():
+        with open(folder / name, "x") as stream:
+            write_csv(stream, HEADERS[name], rows)
+    return {name: len(rows) for name, rows in tables.items()}
 
 
 def _products(random: np.random.Generator) -> list[Product]:
     aisles = [(name, goods) for name, both in DEPARTMENTS.items() for goods in both]
-    products = [
-        Product(f"{style} {good}", department, aisle)
-        for aisle, (department, goods) in enumerate(aisles)
-        for good in goods.split(", ")
-        for style in random.choice(STYLES.split(), 2, replace=False)
-    ]
+    products = []
+    for aisle, (department, goods) in enumerate(aisles):
+        for good in goods.split(", "):
+            is_supply = random.random() < SUPPLY_SHARE
+            for style in random.choice(STYLES.split(), 2, replace=False):
+                brand, fame = str(random.choice(BRANDS)), random.lognormal(0, 0.6)
+                whole = int(np.clip(random.lognormal(2.3 if is_supply else 3.6, 0.7), 4, 399))
+                quality = random.normal(0, 0.25) + 0.2 * np.log(fame)
+                details = (brand, round(whole + 0.99, 2), is_supply, fame, quality)
+                products.append(Product(f"{style} {good}", department, aisle, *details))
     return [products[at] for at in random.permutation(len(products))]
 
 
-def _ratings(
-    products: list[Product], random: np.random.Generator
-) -> Iterator[tuple[int, int, int, int]]:
-    """User, item, stars, and seconds before now."""
-    aisles = np.array([product.aisle for product in products])
-    fame = random.lognormal(0, 0.6, len(products))
-    quality = random.normal(0, 0.25, len(products)) + 0.2 * np.log(fame)
-    for user in range(1, USERS + 1):
-        taste = _taste(random)[aisles]
+def _items(products: list[Product], random: np.random.Generator) -> Iterator[Sequence[object]]:
+    for number, (title, department, _, brand, price, *_) in enumerate(products, 1):
+        description = f"A made-up {title.lower()} by {brand}, from the {department} department."
+        added = date.today() - timedelta(DAYS + int(random.integers(500)))
+        yield number, title, description, f"{department}|{LABEL}", brand, price, added
+
+
+class Customer:
+    def __init__(
+        self, user: int, products: list[Product], now: int, random: np.random.Generator
+    ) -> None:
+        self._user, self._products, self._now, self._random = user, products, now, random
+        self._aisles = np.array([product.aisle for product in products])
+        self._taste = taste = _taste(random)[self._aisles]
         # People mostly try what they expect to love, and now and then what they turn out to hate.
-        interest = fame * (1 + 30 * taste.clip(min=0) ** 2 + 3 * (taste < 0))
-        count = int(np.clip(random.lognormal(3.55, 0.4), 8, 100))
-        tried = random.choice(len(products), count, replace=False, p=interest / interest.sum())
-        opinion = 2.9 + 1.8 * taste[tried] + quality[tried] + random.normal(0, 0.45, count)
-        joined = DAYS * DAY * random.uniform(0.02, 1) ** 0.35
-        ages = random.uniform(0, joined, count).astype(int)
-        stars = opinion.round().clip(1, 5).astype(int)
-        yield from zip(itertools.repeat(user), (tried + 1).tolist(), stars.tolist(), ages.tolist())
+        fame = np.array([product.fame for product in products])
+        self._interest = fame * (1 + 30 * taste.clip(min=0) ** 2 + np.where(taste < 0, 3, 0))
+        self._joined = now - int(DAYS * DAY * random.uniform(0.02, 1) ** 0.35)
+
+    def ratings(self) -> Iterator[Rating]:
+        count = int(np.clip(self._random.lognormal(3.55, 0.4), 8, 100))
+        for at in self._pick(self._interest, count):
+            moment = int(self._random.integers(self._joined, self._now))
+            yield Rating(self._user, at + 1, self._stars(at), moment)
+
+    def events(self, visits: int) -> Iterator[Event]:
+        """On each visit they look round one aisle, and may stock up on supplies."""
+        random, bought = self._random, set[int]()
+        for start in sorted(random.integers(self._joined, self._now - 3600, visits).tolist()):
+            aisle = self._aisles[self._pick(self._interest, 1)[0]]
+            looks = self._interest * np.where(self._aisles == aisle, 20, 1)
+            looks[list(bought)] = 0
+            supplies = [at for at in sorted(bought) if self._products[at].is_supply]
+            again = [at for at in supplies if random.random() < 0.3][:5]
+            for step, at in enumerate([*again, *self._pick(looks, int(random.integers(2, 7)))]):
+                for event in self._consider(at, start + 300 * step, is_repeat=at in bought):
+                    if event.kind == "purchase":
+                        bought.add(at)
+                    yield event
+
+    def _consider(self, at: int, moment: int, *, is_repeat: bool) -> Iterator[Event]:
+        random, product, pair = self._random, self._products[at], (self._user, at + 1)
+        yield Event(*pair, "view", moment)
+        if not is_repeat and random.random() > 0.2 + 0.3 * max(self._taste[at], 0):
+            if self._taste[at] > 0 and random.random() < 0.1:
+                yield Event(*pair, "bookmark", moment + 30)
+            return
+        yield Event(*pair, "cart", moment + 60)
+        if is_repeat or random.random() < 0.65:
+            quantity = int(random.integers(1, 5)) if product.is_supply else 1
+            value = round(quantity * product.price, 2)
+            yield Event(*pair, "purchase", moment + 200, quantity, value)
+            returned = moment + int(random.integers(2 * DAY, 14 * DAY))
+            if not is_repeat and self._stars(at) <= 2 and returned < self._now:
+                yield Event(*pair, "return", returned, quantity, -value)
+
+    def _pick(self, weights: Floats, count: int) -> list[int]:
+        picked = self._random.choice(len(weights), count, replace=False, p=weights / weights.sum())
+        return [int(at) for at in picked]
+
+    def _stars(self, at: int) -> int:
+        opinion = 2.9 + 1.8 * self._taste[at] + self._products[at].quality
+        return min(max(round(opinion + self._random.normal(0, 0.45)), 1), 5)
 
 
 def _taste(random: np.random.Generator) -> Floats:

@@ -3,23 +3,32 @@
 import fcntl
 import os
 import shutil
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import gettempdir, mkdtemp
+from threading import current_thread, main_thread
 
 PREFIX = "siren-scratch-"
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Locked while it is in use, and removed afterwards."""
+    """Locked while it is in use, and removed afterwards, also on SIGTERM or SIGHUP."""
     remove_abandoned()
-    with (
-        TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True) as name,
-        _lock(Path(name), 0),
-    ):
-        yield Path(name)
+    with ExitStack() as stack:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            # A signal that is ignored, as under nohup, stays so.
+            if current_thread() is main_thread() and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        folder = Path(mkdtemp(prefix=PREFIX))
+        stack.enter_context(_lock(folder, 0))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder)  # before the lock is freed
 
 
 def remove_abandoned() -> None:

@@ -6,6 +6,7 @@ import pytest
 from siren_service.cli import main
 from siren_service.commands.importing import add_file_options
 from siren_service.files.loading import load_ratings
+from siren_service.store import bulk
 
 
 @pytest.fixture
@@ -37,6 +38,13 @@ def read(file):
         ]
 
     return rows
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """A small file is stored as a large one is."""
+    for name, size in {"POSTGRES_BATCH": 40, "SQLITE_BATCH": 40, "LARGE_IMPORT": 1}.items():
+        monkeypatch.setattr(bulk, name, size)
 
 
 @pytest.fixture

@@ -1,14 +1,16 @@
 import csv
 import io
+from itertools import chain
 
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from siren_service.cli import main
 from siren_service.files.writing import write_csv
-from siren_service.store import bulk
+from siren_service.store import export
 from siren_service.store.catalogue import Item, available_ids, delete_items, get_items, put_items
+from siren_service.store.events import Event, delete_events, post_events
 from siren_service.store.ratings import Rating, post_ratings
-from siren_service.store.sql import execute
 
 IDS = ["nan", "NA", "null", "007", "7", "AC/DC", "a b", "100%", "é", "\\N", "\\.", "user", "-5"]
 IDS += ["=1+1", "'=1+1", "'71", "@a", "-a", " a", "a ", " ", "a\rb", "a\r\n\r\nb", '"', "{", "a::b"]
@@ -18,7 +20,25 @@ ANY = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1,
 TEXTS = AWKWARD | ANY
 TIMES = st.integers(-(10**15), 17 * 10**14)
 RATINGS = st.builds(Rating, TEXTS, TEXTS, st.floats(-10, 10), TIMES)
-ITEMS = st.builds(Item, TEXTS, st.none() | TEXTS, st.lists(TEXTS, max_size=3), st.booleans())
+NUMBERS = st.floats(-1e15, 1e15) | st.integers(-100, 100)
+KINDS = st.sampled_from(["view", "purchase", "return", "hide"])
+EVENTS = st.builds(
+    Event, TEXTS, TEXTS, KINDS, TIMES, st.floats(0.001, 1e9), st.none() | NUMBERS, st.none() | TEXTS
+)
+ATTRIBUTES = {
+    "brand": TEXTS,
+    "size": st.sampled_from(["42", "007", "true", "n/a", "2024-05-01", "a|b"]),
+    "user_id": st.just("x"),
+    "closed": st.booleans(),
+    "price": NUMBERS,
+    "added": st.dates().map(str),
+    "regions": st.lists(TEXTS | st.integers(0, 9), max_size=2),
+}
+ITEMS = st.builds(
+    Item,
+    *(TEXTS, st.none() | TEXTS, st.lists(TEXTS, max_size=3), st.booleans(), st.none() | TEXTS),
+    st.fixed_dictionaries({}, optional=ATTRIBUTES),
+)
 
 # Each example empties the store that the fixture made.
 few = settings(max_examples=6, suppress_health_check=list(HealthCheck))
@@ -26,8 +46,16 @@ few = settings(max_examples=6, suppress_health_check=list(HealthCheck))
 
 def empty(database):
     with database.write() as connection:
-        for table in ("ratings", "users", "items"):
-            execute(connection, f"DELETE FROM {table}")
+        for table in ("ratings", "events", "event_totals", "users", "items", "catalogue_fields"):
+            connection.exec_driver_sql(f"DELETE FROM {table}")
+
+
+def all_ratings(connection):
+    return chain(*export.rating_pages(connection))
+
+
+def all_events(connection):
+    return chain(*export.event_pages(connection))
 
 
 def contents(database, read):
@@ -42,11 +70,11 @@ def test_ratings_come_back_exactly(database, siren, file, ratings):
     empty(database)
     with database.write() as connection:
         post_ratings(connection, ratings)
-    before, exported = contents(database, bulk.all_ratings), siren("export")
+    before, exported = contents(database, all_ratings), siren("export")
     assert len(before) == len({rating[:2] for rating in ratings})
     empty(database)
     siren("import", file(exported), "--scale", "-10:10")
-    assert contents(database, bulk.all_ratings) == before
+    assert contents(database, all_ratings) == before
 
 
 @few
@@ -56,10 +84,39 @@ def test_the_catalogue_comes_back_exactly(database, siren, file, items):
     empty(database)
     with database.write() as connection:
         put_items(connection, items)
-    before, exported = contents(database, bulk.all_items), siren("export", "--items")
+    before, exported = contents(database, export.all_items), siren("export", "--items")
     empty(database)
     siren("import", "--items", file(exported))
-    assert contents(database, bulk.all_items) == before
+    assert contents(database, export.all_items) == before
+
+
+@few
+@given(st.lists(EVENTS, min_size=40, max_size=60))
+@example([Event(id_, id_, "view", 1, 1, None, id_) for id_ in IDS])
+def test_events_come_back_exactly(database, siren, file, events):
+    empty(database)
+    with database.write() as connection:
+        post_events(connection, [*events, Event("gone", "x", "hide")])
+        delete_events(connection, "gone", None, None)
+    siren("import", file("user,item,event\nundated,x,view\nundated,x,view\n"))
+    before, exported = contents(database, all_events), siren("export", "--events")
+    assert "gone" not in {row[0] for row in before}
+    assert "Stored 0 events" in siren("import", file(exported))
+    empty(database)
+    siren("import", file(exported))
+    assert contents(database, all_events) == before
+
+
+def test_an_export_says_how_to_restore_its_meaning(siren, file, capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("SIREN_EVENTS", "follow=bookmark")
+    siren("import", file("a,b,3\n"), file("user,item,event\na,c,follow\n"), "--like-above", "2.5")
+    assert main(["export", "--events"]) == 0
+    assert 'SIREN_EVENTS="follow=bookmark"' in capsys.readouterr().err
+    assert main(["export"]) == 0
+    exported, note = capsys.readouterr()
+    monkeypatch.setenv("SIREN_HOME", str(tmp_path / "another"))
+    siren("import", file(exported), *note.partition("import with ")[2].split())
+    assert "1 to 5, a like above 2.5" in siren("scale")
 
 
 def test_a_deleted_item_stays_off_sale_here_and_in_another_store(database, siren, file):

@@ -56,6 +56,9 @@ SPELLINGS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped({"ml/README.txt": "", "ml/tags.csv": "a,b", "ml/ratings.csv": CLEAN}),
     "json lines": "\n\n".join(OBJECTS),
+    "typed header": "user_id:token\titem_id:token\trating:float\ttimestamp:float\n"
+    + BODY.replace(",", "\t"),
+    "indented objects": "\n".join(OBJECTS).replace(", ", ",\n  ").replace("{", "{\n  "),
     "json array": f"[{', '.join(OBJECTS)}]",
 }
 
@@ -155,6 +158,22 @@ def test_options_name_or_number_unusual_columns(read):
     assert read("1,2,3\n", "--user-column", "2", "--item-column", "1") == [("2", "1", 3, None)]
 
 
+def test_an_option_gives_the_user_of_one_persons_file(read):
+    content = "Date,Name,Year,Rating\n1970-01-02,Film One,1999,4.5\n"
+    options = ("--user-id", "me", "--item-column", "Name")
+    assert read(content, *options) == [("me", "Film One", 4.5, 86_400)]
+    assert read("x,4\ny,2\n", *options[:2]) == [("me", "x", 4, None), ("me", "y", 2, None)]
+
+
+def test_an_option_for_a_column_never_changes_the_separator(read):
+    content = "p1,buy,Lamp\np1,buy,Desk\np2,buy,Chair\nU 3,buy,Shelf 2\np2,view,Lamp\n"
+    options = ("--item-column", "3", "--rating-column", "none")
+    with pytest.raises(InputError, match="is 'column 2' the event column"):
+        read(content, *options)
+    found = read(content, *options, "--event-column", "none")
+    assert (len(found), found[0]) == (5, ("U 3", "Shelf 2", 1, None))
+
+
 def test_quotes_are_plain_text_between_double_colons(read):
     assert read('1::"a" b::4\n') == [("1", '"a" b', 4, None)]
 
@@ -172,10 +191,18 @@ REFUSALS = {
     '"user" "item" "rating"\n"1" 101 1 5\n': "row numbers too",
     "kunde,artikel,liked\na,b,1\n": "among: kunde, artikel, liked",
     "Kunde;Artikel\n" + "".join(f"K{n};A{n}\n" for n in range(5)): "among: Kunde, Artikel",
+    "7:\n9001,5,2004-03-01\n9002,1,2004-03-02\n8:\n9001,2,2004-04-11\n": "Netflix",
+    "Movie 7:\n9001,5,2004-03-01\n": "grouped under headings",
+    "p1,4,5,2\np2,1,3,5\np3,5,5,1\n": "like a matrix",
+    ",p1,p2,p3\nFilm One,4,,2\nFilm Two,,3,5\n": "a cell for each rating",
+    "user,item,rating,seen\na,b,4,2021-03-14\n": "--time-column 'seen'",
+    "user,item,rating,zeit\na,b,4,1615744800\n": "--time-column 'zeit'",
+    "user,item,rating,x\na,b,4,14 Mar 2021\n": "--time-column 'x'",
+    "Date,Name,Year,Rating\n2023-01-05,Film One,1999,4.5\n": "--user-id",
     "wer,was,punkte\n1,2,3\n": "--user-column and --item-column",
     "movieId,title,genres\n1,Heat,Crime\n": "--items",
     HEADER: "no ratings",
-    "": "no ratings",
+    "": "no table",
     HEADER + '\n1,2,3,\n"a\nb",2,3,\n1,2,good,\n': 'line 6: the rating "good" is not a number',
     HEADER + "\r\n\r\n1,2,NaN,\r\n": 'line 4: the rating "NaN"',
     HEADER + "1,2,4,5,1614852672\n": "line 2: it has 5 values",

@@ -1,25 +1,24 @@
 import io
+import os
 import random
+import signal
+import subprocess
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from threading import Event
 
 import pytest
 
-from siren_service.store import bulk
+from siren_service.store import bulk, export
 from siren_service.store.accounts import erase_user
-from siren_service.store.catalogue import Item, put_items
-from siren_service.store.ratings import Rating, post_ratings
+from siren_service.store.ratings import Rating, delete_rating, post_ratings
 from siren_service.store.statistics import read_activity
+from support.service import SIREN
 
 HEADER = "user_id,item_id,rating,timestamp\n"
 GRID = "".join(f"u{user},i{item},{1 + item % 5}\n" for user in range(20) for item in range(15))
-
-
-@pytest.fixture
-def small_turns(monkeypatch):
-    monkeypatch.setattr(bulk, "ratings_per_turn", lambda _: 40)
 
 
 def activity(database):
@@ -27,7 +26,7 @@ def activity(database):
         return read_activity(connection)
 
 
-@pytest.mark.usefixtures("small_turns")
+@pytest.mark.usefixtures("small_batches")
 def test_imports_agree_with_a_plain_reading_of_newest_wins(store, siren, file, stored):
     draw, expected = random.Random(0), {}
     for _ in range(3):
@@ -76,7 +75,7 @@ def test_a_small_lead_on_the_clock_is_clamped_and_a_large_one_refused(database, 
     assert "future" in siren("import", file(f"a,b,4,{time.time() + 400}\n"), fails=True)
     siren("import", file(f"a,b,4,{time.time() + 200}\n"))
     with database.read() as connection:
-        [(*_, rated_at)] = bulk.all_ratings(connection)
+        [(*_, rated_at)] = chain(*export.rating_pages(connection))
     assert time.time() - 60 < rated_at / 1e6 <= time.time()
 
 
@@ -105,25 +104,24 @@ def test_a_dash_reads_standard_input(siren, stored, monkeypatch):
     assert stored() == ["a,b,4,"]
 
 
-@pytest.mark.usefixtures("small_turns")
+@pytest.mark.usefixtures("small_batches")
 def test_running_it_again_completes_an_interrupted_import(store, siren, file, stored, monkeypatch):
-    merge, turns = bulk.merge_ratings, iter(range(100))
+    touch, turns = bulk.touch_users, iter(range(100))
 
-    def interrupt_from_the_third(connection, batch):
-        changed = merge(connection, batch)
+    def interrupt_from_the_third(connection, changes):
+        touch(connection, changes)
         if next(turns) >= 2:
             raise KeyboardInterrupt
-        return changed
 
-    monkeypatch.setattr(bulk, "merge_ratings", interrupt_from_the_third)
+    monkeypatch.setattr(bulk, "touch_users", interrupt_from_the_third)
     siren("import", file(GRID), fails=True)
     assert len(stored()) == 80
-    monkeypatch.setattr(bulk, "merge_ratings", merge)
+    monkeypatch.setattr(bulk, "touch_users", touch)
     assert "Stored 220 ratings" in siren("import", file(GRID))
     assert sorted(stored()) == sorted(f"{line}," for line in GRID.splitlines())
 
 
-@pytest.mark.usefixtures("small_turns")
+@pytest.mark.usefixtures("small_batches")
 def test_posts_for_the_same_users_and_items_go_on_during_an_import(database, siren, file, stored):
     done = Event()
 
@@ -167,56 +165,35 @@ def test_a_movielens_zip_brings_its_titles(siren, stored, tmp_path):
     assert stored("--items") == ['73,"Misérables, Les",Drama|Musical,true']
 
 
-def test_a_catalogue_changes_only_the_columns_it_has(database, siren, file, stored):
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("time", ["", "2020-01-01"])
+def test_importing_again_does_not_bring_a_deleted_rating_back(database, siren, file, stored, time):
+    path = file(HEADER + f"a,b,4,{time}\nc,b,2,{time}\n")
+    siren("import", path)
     with database.write() as connection:
-        put_items(connection, [Item("1", "Old", ["Drama"], False)])
-    path = file("SKU;Name\n1;Older\n1;New\n02;Other\n")
-    assert "Stored 2 items" in siren("import", path, "--items")
-    assert stored("--items") == ["02,Other,,true", "1,New,Drama,false"]
-    assert "Stored 0 items" in siren("import", "--items", path)
+        delete_rating(connection, "a", "b")
+    assert "Stored 0 ratings" in siren("import", path)
+    assert [line[:5] for line in stored()] == ["c,b,2"]
+    siren("import", file(HEADER + "a,b,5,2021-01-01\n"))
+    assert stored()[0] == "a,b,5,2021-01-01T00:00:00Z"
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "movieId,title,genres\n1,Heat, Crime | Drama|(no genres listed)\n",
-        "id,name,tags,in stock\n1,Heat,\"['Crime', 'Drama']\",yes\n",
-        'id,title,tags\n1,Heat,"{Crime,""Drama""}"\n',
-        "id,title,tags\n1,Heat,Crime|Drama\nid,title,tags\n1,,\n",
-        '{"id": 1, "title": "Heat", "categories": ["Crime", "Drama"], "available": true}\n',
-    ],
-)
-def test_categories_are_read_as_separated_names_or_lists(siren, file, stored, content):
-    siren("import", "--items", file(content))
-    assert stored("--items") == ["1,Heat,Crime|Drama,true"]
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_import_leaves_no_copy_of_the_ratings(tmp_path, number):
+    (folder := tmp_path / "tmp").mkdir()
+    options = {"env": os.environ | {"TMPDIR": str(folder)}, "stdout": subprocess.DEVNULL}
 
+    def with_default_hangup():  # the tests may run under nohup
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
-@pytest.mark.parametrize(
-    ("row", "cause"),
-    [
-        ("2,Heat,Crime,perhaps", "not true or false"),
-        (f"2,{'x' * 1001},,", "title is longer"),
-        (f"2,Heat,{'x' * 257},", "category is longer"),
-        ("End of report", "one value of 4"),
-    ],
-)
-def test_a_bad_catalogue_row_is_reported(siren, file, row, cause):
-    path = file(f"id,title,categories,available\n1,Up,,\n{row}\n")
-    assert cause in siren("import", "--items", path, fails=True).partition("line 3")[2]
-
-
-def test_a_comma_in_a_title_is_not_taken_for_the_separator(siren, file, stored):
-    siren("import", "--items", file("1|Up|2009||0\n2|Fly, The|1986||1\n"))
-    assert stored("--items") == ["1,Up,,true", '2,"Fly, The",,true']
-
-
-@pytest.mark.parametrize("header", ["", "user,item,rating\n"])
-def test_ratings_are_not_taken_for_a_catalogue(siren, file, header):
-    assert "--title-column" in siren("import", "--items", file(header + "1,2,3\n"), fails=True)
-
-
-def test_a_json_record_changes_only_the_fields_it_has(siren, file, stored):
-    siren("import", "--items", file("id,title,tags\nA,Foo,x\nB,Bar,y\n"))
-    edits = '{"id": "A", "title": "", "tags": []}\n{"id": "B", "available": false}\n'
-    siren("import", "--items", file(edits))
-    assert stored("--items") == ["A,,,true", "B,Bar,y,false"]
+    with subprocess.Popen(
+        [*SIREN, "import", "-"], stdin=subprocess.PIPE, preexec_fn=with_default_hangup, **options
+    ) as command:
+        command.stdin.write(b"a,b,4\n" * 500_000)  # returns once most of it has been read
+        command.stdin.flush()
+        subprocess.run([*SIREN, "keys", "--help"], check=True, **options)
+        assert any(path.stat().st_size for path in folder.glob("*/*")), "one in use was removed"
+        command.send_signal(number)
+    if number == signal.SIGKILL:
+        subprocess.run([*SIREN, "scale"], check=True, **options)
+    assert list(folder.iterdir()) == []

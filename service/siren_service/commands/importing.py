@@ -3,17 +3,21 @@
 import argparse
 import math
 
+from siren_model.errors import InputError
 from siren_service.commands import Commands
+
+ATTRIBUTE_TYPES = ("number", "text", "boolean", "date", "list", "none")
+DATE_FORMATS = ("day-first", "month-first", "seconds", "milliseconds", "spreadsheet")
 
 
 def add_parsers(commands: Commands) -> None:
     parser = commands.add_parser(
         "import",
-        help="store the ratings or the catalogue in files",
-        description="Store ratings from CSV and other text, JSON Lines, Parquet or xlsx, also "
+        help="store the ratings, events or catalogue in files",
+        description="Store ratings and events from CSV and other text, JSON, Parquet or xlsx, also "
         "in gzip or zip. All files are checked before anything is stored.",
     )
-    parser.add_argument("files", nargs="*", metavar="FILE", help="ratings; - is standard input")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="ratings or events; - is standard input")
     parser.add_argument("--items", nargs="*", metavar="FILE", help="a catalogue of items")
     parser.add_argument(
         "--dry-run", action="store_true", help="show what is understood; store nothing"
@@ -33,6 +37,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--user-id", metavar="ID", help="for a file of one person's rows")
     group.add_argument(
         "--date-format",
+        type=_date_format,
         metavar="FORMAT",
         help="day-first, month-first, seconds, milliseconds, spreadsheet, or such as %%d/%%m/%%Y",
     )
@@ -61,6 +66,13 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     for role in ("title", "description", "categories", "available", "unavailable"):
         catalogues.add_argument(f"--{role}-column", metavar="NAME")
     catalogues.add_argument("--category-separator", metavar="TEXT", help="default: |")
+    catalogues.add_argument(
+        "--attribute",
+        action="append",
+        type=_attribute,
+        metavar="NAME=TYPE",
+        help="number, text, boolean, date, list, or none to leave the column out; may be repeated",
+    )
 
 
 def add_scale_options(parser: argparse.ArgumentParser) -> None:
@@ -77,6 +89,19 @@ def bounds(text: str) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def _attribute(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    if not name or kind not in ATTRIBUTE_TYPES:
+        raise argparse.ArgumentTypeError(f"write NAME=TYPE, with {', '.join(ATTRIBUTE_TYPES)}")
+    return name, kind
+
+
+def _date_format(text: str) -> str:
+    if text not in DATE_FORMATS and "%" not in text:
+        raise argparse.ArgumentTypeError(f"give a strptime pattern, or {', '.join(DATE_FORMATS)}")
+    return text
+
+
 def _finite(text: str) -> float:
     try:
         if math.isfinite(number := float(text)):
@@ -90,6 +115,8 @@ def _run(args: argparse.Namespace) -> None:
     from siren_service.files.importing import import_files
     from siren_service.files.options import FileOptions
 
+    if not args.files and not args.items:
+        raise InputError("name a file to import, or - for standard input")
     ratings, items = args.files, args.items or []
     if args.items == []:  # as in `siren import movies.csv --items`
         ratings, items = [], ratings

@@ -3,14 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 
-import orjson
-
 YES_WORDS = ("like", "liked", "true", "yes", "y", "up", "thumbs up", "thumbs_up", "positive", "👍")
-NO_WORDS = (
-    *("dislike", "disliked", "false", "no", "n", "down"),
-    *("thumbs down", "thumbs_down", "negative", "👎"),
-)
-EMPTY_WORDS = ("null", "none", "na", "n/a", "nan", "nat")
+DISLIKES = ("dislike", "disliked", "thumbs down", "thumbs_down", "negative", "👎")
+NO_WORDS = (*DISLIKES, "false", "no", "n", "down")
+TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+EMPTY_WORDS = ("null", "none", "na", "n/a", "nan", "nat", "\\n")
 NO_CATEGORY = "(no genres listed)"  # MovieLens
 
 SPACES = " \t\r\n\xa0"
@@ -31,7 +28,7 @@ def guard(text: str) -> str:
 
 def key(name: str) -> str:
     """A name without its letter case, its punctuation, or a type as in `user_id:token`."""
-    return re.sub(r":[a-z_]+$|[\W_]", "", name.strip().casefold())
+    return name if is_number(name) else re.sub(r":[a-z_]+$|[\W_]", "", name.strip().casefold())
 
 
 def is_number(cell: str) -> bool:
@@ -50,19 +47,11 @@ def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
     return sum(bool(test(cell)) for cell in cells) > len(cells) / 2
 
 
-def join_categories(names: Sequence[str]) -> str:
-    """As a|b, or as a JSON array where that would not read back the same."""
-    if any(re.search(f"[|,;]|^[{{[{SPACES}]|[{SPACES}]$", n) or n == NO_CATEGORY for n in names):
-        return orjson.dumps(names).decode()
-    return "|".join(names)
-
-
 def unguard_sql(cell: str) -> str:
     """The inverse of `guard`; other text is trimmed."""
-    pattern = NEEDS_GUARD.replace("'", "''")
     return f"""CASE WHEN ascii({cell}) BETWEEN 48 AND 122 AND ascii({cell}[-1]) BETWEEN 33 AND 126
                     THEN {cell}
-                    WHEN starts_with({cell}, '''') AND regexp_matches({cell}[2:], '{pattern}')
+                    WHEN {cell}[1] = '''' AND regexp_matches({cell}[2:], {literal(NEEDS_GUARD)})
                     THEN {cell}[2:]
                     ELSE trim({cell}, '{SPACES}') END"""
 
@@ -75,15 +64,14 @@ def number_sql(cell: str) -> str:
 
 def amount_sql(cell: str) -> str:
     """Also with a currency sign or grouped thousands. NULL for 1,234, which has two meanings."""
-    bare = f"regexp_replace({cell}, '[$€£¥ \xa0]', '', 'g')"
-    return rf"""CASE WHEN regexp_matches({bare}, ',\d{{3}}\.') THEN {number_sql(f"replace({bare}, ',', '')")}
-                     WHEN NOT regexp_matches({bare}, ',\d{{3}}$|(?i:nan|inf)') THEN {number_sql(bare)} END"""
+    bare = f"trim({cell}, '$€£¥{SPACES}')"
+    plain = rf"regexp_replace({bare}, '[, \xa0](\d{{3}}[.,])', '\1')"
+    return rf"if(regexp_matches({bare}, '^-?[1-9]\d?\d?,\d{{3}}$'), NULL, {number_sql(plain)})"
 
 
-def yes_no_sql(cell: str, yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> str:
-    word = f"lower(trim({cell}, '{SPACES}'))"
-    return f"""CASE WHEN {word} IN {(*YES_WORDS, "t", *yes)} THEN true
-                    WHEN {word} IN {(*NO_WORDS, "f", *no)} THEN false END"""
+def literal(value: object) -> str:
+    """Text as an SQL constant."""
+    return "'" + str(value).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
 def shown_sql(cell: str) -> str:

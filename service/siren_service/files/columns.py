@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from siren_model.errors import InputError
 from siren_service.files.cells import is_number, is_rating, is_time, is_value, key, mostly
@@ -16,8 +16,7 @@ _has_digit = re.compile(r"\d").search
 type Row = Sequence[str]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     columns: dict[str, int]  # role: position, from 0
     names: Row  # of every column
     head: Sequence[Row]  # the first rows of data
@@ -48,11 +47,14 @@ def find_layout(head: Sequence[Row], form: Form, options: FileOptions) -> Layout
     rows = [row for row in head[at:] if _filled(row)]
     if _looks_like_header(rows[0], rows[1:], form, options):
         return named_layout(rows[0], rows[1:], form, options, at + 1)
-    if _numbers_the_columns(rows[0], rows[1:]):
+    # As pandas heads a frame without names. With ids from 0, `0,1,2` may also be a rating.
+    is_count = [cell.strip() for cell in rows[0]] == list(map(str, range(max(3, len(rows[0])))))
+    if is_count and rows[1:] and (len(rows[0]) > 3 or rows[1][0] != "0"):
         rows, at = rows[1:], at + 1
     names = [f"column {n + 1}" for n in range(_usual_width(rows)[0])]
     columns = _chosen(names, form, options)
-    for position, role in enumerate(_roles_in_order(rows, form, options)[: len(names)]):
+    roles = [role for role in _roles_in_order(rows, form, options) if role not in options.constants]
+    for position, role in enumerate(roles[: len(names)]):
         if role not in options.columns and position not in columns.values():
             columns[role] = position
     return Layout(columns, names, rows, at, has_header=False)
@@ -62,16 +64,13 @@ def named_layout(
     header: Row, body: Sequence[Row], form: Form, options: FileOptions, skipped: int = 0
 ) -> Layout:
     keys, columns = [key(name) for name in header], _chosen(header, form, options)
-    for role, declared in form.roles.items():
-        free = [n for n in declared.names if n in keys and keys.index(n) not in columns.values()]
-        if (
-            free
-            and role not in options.columns
-            and declared.applies({*columns, *options.constants})
-        ):
-            columns[role] = keys.index(free[0])
+    for role, (usual, _, applies) in form.roles.items():
+        free = [at for name in usual.split() for at, found in enumerate(keys) if found == name]
+        free = [at for at in free if at not in columns.values()]
+        if free and role not in options.columns and applies({*columns, *options.constants}):
+            columns[role] = free[0]
     if "time" in columns:  # a date and a clock time may stand in two columns
-        usual = [at for at, name in enumerate(keys) if name in form.roles["time"].names]
+        usual = [at for at, name in enumerate(keys) if name in form.roles["time"].names.split()]
         clocks = [at for at in usual if mostly(_column(body, at), re.compile(r"\d\d?:\d\d").match)]
         days = [at for at in (columns["time"], *usual) if at not in clocks]
         if clocks and days and not any(":" in cell for cell in _column(body, days[0])):
@@ -86,20 +85,17 @@ def check_layout(layout: Layout, form: Form, options: FileOptions) -> None:
         if (given := options.columns.get(role, "none")) != "none":
             raise InputError(f"{_option(role)} {given} is not one of its columns: {listed}")
     is_named = "item" in options.columns or (layout.has_header and "item" in found)
-    cells = [cell for at in range(1, len(layout.names)) for cell in layout.cells(at)]
+    cells = [cell for at in range(2, len(layout.names)) for cell in layout.cells(at)]
     if form is FEEDBACK and not is_named and len(layout.names) > 3 and all(map(is_rating, cells)):
         raise InputError(
             "it looks like a matrix, with a cell for each rating. That layout is not read: write "
             "a row for each user, item and rating. If it has such rows, give --item-column"
         )
-    if missing := [role for role in form.required if role not in found]:
+    if missing := sorted(form.required - found, reverse=True):
         advice = " and ".join(map(_option, missing))
         if "user" in missing:
-            advice += ". Give --user-id if one person made every row, or --items for a catalogue"
-        raise InputError(
-            f"no {' or '.join(missing)} column was recognised among: {listed}. "
-            f"Name it with {advice}"
-        )
+            advice += ", or --user-id if one person made every row, or --items for a catalogue"
+        raise InputError(f"no {' or '.join(missing)} column is among: {listed}. Give {advice}")
     settled = {*found, *options.columns}
     if found & {"rating", "event", "unavailable"}:  # what a row means is known
         settled |= {"rating", "event", "available"}
@@ -128,7 +124,7 @@ def plausibility(head: Sequence[Row], form: Form, options: FileOptions) -> tuple
 def _header_row(head: Sequence[Row], form: Form, options: FileOptions) -> int | None:
     for at, row in enumerate(head):
         named = _named_roles(row, form, options)
-        if len(named) > 1 < _filled(row) and {*named, *options.constants} >= {*form.required}:
+        if len(named) > 1 < _filled(row) and {*named, *options.constants} >= form.required:
             return at
         if any(map(is_value, row)) and _filled(row) >= max(3, _usual_width(head)[0]):
             return None  # the data has begun
@@ -138,7 +134,7 @@ def _header_row(head: Sequence[Row], form: Form, options: FileOptions) -> int | 
 def _named_roles(row: Row, form: Form, options: FileOptions) -> list[str]:
     keys = {key(cell) for cell in row if not is_number(cell)}
     given = {role: key(name) for role, name in options.columns.items()}
-    return [role for role, usual in form.roles.items() if keys & {*usual.names, given.get(role)}]
+    return [r for r, usual in form.roles.items() if keys & {*usual.names.split(), given.get(r)}]
 
 
 def _chosen(header: Row, form: Form, options: FileOptions) -> dict[str, int]:
@@ -156,35 +152,24 @@ def _roles_in_order(rows: Sequence[Row], form: Form, options: FileOptions) -> li
         return ["item", "title", "categories"] if len(rows[0]) == 3 else ["item", "title"]
     if options.columns.get("event", "none") != "none":
         return ["user", "item"]
-    third = _column(rows, 2)
+    third = _column(rows, 1 if "user" in options.constants else 2)
     meaning = "event" if may_be_events("", third) else "rating"
-    if "event" in options.constants and meaning == "rating":
-        meaning = "count"
-    if mostly(third, is_time):
-        return ["user", "item", "time", meaning]
-    return ["user", "item", meaning, "time"]
+    meaning = "count" if "event" in options.constants else meaning
+    return ["user", "item", *(["time", meaning] if mostly(third, is_time) else [meaning, "time"])]
 
 
 def _looks_like_header(row: Row, body: Sequence[Row], form: Form, options: FileOptions) -> bool:
-    """A name that is known, or words where the rows below have numbers."""
+    """A name that is known, or words where the rows below have numbers or codes."""
     columns = [(cell, _column(body, at)) for at, cell in enumerate(row) if cell.strip()]
     if values := [(cell, below) for cell, below in columns if is_value(cell)]:  # "liked" is both
         return all(not is_number(cell) and mostly(below, is_number) for cell, below in values)
-    nouns = {name for role in form.required for name in form.roles[role].names if len(name) > 2}
-    for cell, below in columns:  # such as product_handle
-        is_field = "_" in cell and not _has_digit(cell) and nouns & {*cell.lower().split("_")}
-        if (is_field and below and "_" not in "".join(below)) or mostly(below, is_value):
-            return True
-    has_coded_ids = len(body) >= 5 and all(map(_has_digit, columns[0][1]))
-    return bool(_named_roles(row, form, options)) or (
-        has_coded_ids and not _has_digit("".join(row))
-    )
-
-
-def _numbers_the_columns(row: Row, body: Sequence[Row]) -> bool:
-    """As pandas heads a frame without names. With ids from 0, `0,1,2` may also be a rating."""
-    is_count = [cell.strip() for cell in row] == list(map(str, range(len(row))))
-    return is_count and len(row) > 2 and bool(body) and (len(row) > 3 or body[0][0] != "0")
+    # The words of a name such as product_handle count, unless the ids below look like that too.
+    words = [w for cell, below in columns if "_" not in "".join(below) for w in cell.split("_")]
+    nouns = _named_roles([word for word in words if len(word) > 2], form, options) if body else []
+    has_codes = len(body) >= 5 and all(map(_has_digit, columns[0][1]))
+    if not _has_digit("".join(row)) and (has_codes or form.required & {*nouns}):
+        return True
+    return bool(_named_roles(row, form, options)) or any(mostly(c, is_value) for _, c in columns)
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.files.cells import EMPTY_WORDS, number_sql, shown_sql
+from siren_service.files.cells import EMPTY_WORDS, literal, number_sql, shown_sql
 from siren_service.files.tables import OpenFile
-from siren_service.files.workspace import Workspace, literal
+from siren_service.files.workspace import Workspace
 
 USUAL = "usual"  # epoch numbers, and dates that cannot be misread
 _DAY_OR_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d"
 _YEAR_FIRST = r"^\d{4}[-/]\d"
 _PLAIN = re.compile(rf"(?!19|20)\d{{9,13}}(\.\d+)?$|{_YEAR_FIRST}")
+_EMPTY = ", ".join(map(literal, EMPTY_WORDS))
 _OLDEST = -62_135_596_800 * 10**6  # the year 1
 
 _DAYS = ("%d %b", "%d %B", "%b %d", "%B %d", "%a %d %b", "%a %b %d", "%A %B %d", "%A %d %B")
@@ -28,12 +29,11 @@ _ZONES = {"GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 
 _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _ZONES |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 
-DATE_FORMATS = (*_ORDERS, *_UNITS, "spreadsheet")
 TIME_FAULTS = {
     f"zone NOT IN {('', *_ZONES)}": (
         "'the time zone ' || zone || ' is unknown, or has several meanings: write it as in +01:00'"
     ),
-    f"NOT coalesce(moment >= {_OLDEST}, time IS NULL OR lower(time) IN {EMPTY_WORDS} OR time = '\\N')": (
+    f"NOT coalesce(moment >= {_OLDEST}, time IS NULL OR lower(time) IN ({_EMPTY}))": (
         f"'the time ' || {shown_sql('time')} || ' is not a date"
         " (give --date-format, or --time-column none)'"
     ),
@@ -47,10 +47,11 @@ def future_fault(now: int) -> dict[str, str]:
 
 
 def dated_rows(workspace: Workspace, file: OpenFile) -> str:
-    """The file's rows, with `moment` from `time` (NULL where it is no date) and a `zone` such as CET."""
+    """The file's rows, with a `moment` (NULL where `time` is no date) and a `zone` such as CET."""
     if "time" not in file.layout.columns:
         return f"SELECT *, NULL::BIGINT AS moment, '' AS zone FROM ({file.sql})"
-    chosen = _choose_format(workspace, file.sql, file.layout.cells(file.layout.columns["time"]))
+    head = file.layout.cells(file.layout.columns["time"])
+    chosen = workspace.options.date_format or _choose_format(workspace, file.sql, head)
     if chosen != USUAL:
         workspace.say(f"  Dates are read as with --date-format {chosen}.")
     if "%" in chosen:
@@ -71,20 +72,16 @@ def dated_rows(workspace: Workspace, file: OpenFile) -> str:
 
 def _choose_format(workspace: Workspace, times: str, head: Sequence[str]) -> str:
     """Some spellings only the whole column settles. `times` selects `line` and `time`."""
-    given = workspace.options.date_format
-    if given and given not in DATE_FORMATS and "%" not in given:
-        raise InputError(f"--date-format must be a strptime pattern or {', '.join(DATE_FORMATS)}")
-    if given or (head and all(map(_PLAIN.match, head))):
-        return given or USUAL
+    if head and all(map(_PLAIN.match, head)):
+        return USUAL
     if order := _day_or_month_first(workspace, times):
         return order
-    low, high = workspace.one(
-        f"SELECT min(n), max(n) FROM (SELECT {number_sql('time')} n FROM ({times}))"
-    )
-    if low is not None and _SPREADSHEET_1970 < low <= high < _SPREADSHEET_2100:
+    numbers = f"SELECT {number_sql('time')} AS n FROM ({times})"
+    low, high = workspace.one(f"SELECT coalesce(min(n), 0), max(n) FROM ({numbers})")
+    if _SPREADSHEET_1970 < low <= high < _SPREADSHEET_2100:
         return "spreadsheet"
     for zeros in range(0, 12, 2):  # 2021, 202103, and so on down to the second
-        if low is not None and 1970 < low / 10**zeros <= high / 10**zeros < 2100:
+        if 1970 < low / 10**zeros <= high / 10**zeros < 2100:
             return "%Y%m%d%H%M%S"[: zeros + 2]
     return USUAL
 
@@ -114,9 +111,9 @@ def _day_or_month_first(workspace: Workspace, times: str) -> str | None:
     day_first, month_first, unclear = workspace.one(
         f"""SELECT count_if(a > 12 AND b <= 12), count_if(b > 12 AND a <= 12),
                    min((line, time)) FILTER (a <> b AND greatest(a, b) <= 12)
-            FROM (SELECT line, time, parts.a::INTEGER AS a, parts.b::INTEGER AS b
-                  FROM (SELECT line, time, regexp_extract(time, '{_DAY_OR_MONTH}', ['a', 'b']) parts
-                        FROM ({times}) WHERE regexp_matches(time, '{_DAY_OR_MONTH}')))"""
+            FROM (SELECT *, try_cast(regexp_extract(time, '{_DAY_OR_MONTH}', 1) AS INT) AS a,
+                            try_cast(regexp_extract(time, '{_DAY_OR_MONTH}', 2) AS INT) AS b
+                  FROM ({times}) WHERE regexp_matches(time, '{_DAY_OR_MONTH}'))"""
     )
     if unclear and bool(day_first) == bool(month_first):
         raise InputError(

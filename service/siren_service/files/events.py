@@ -3,11 +3,11 @@
 from siren_model.data.kinds import Kinds
 from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.files.cells import amount_sql, key, shown_sql
-from siren_service.files.dates import TIME_FAULTS, future_fault
-from siren_service.files.forms import USUAL_KINDS
-from siren_service.files.tables import OpenFile, Table, counted, first_fault, id_faults, text_faults
-from siren_service.files.workspace import literal
+from siren_service.files.cells import amount_sql, key, literal, number_sql, shown_sql
+from siren_service.files.dates import TIME_FAULTS, dated_rows, future_fault
+from siren_service.files.forms import FEEDBACK, USUAL_KINDS
+from siren_service.files.ratings import RatingTable
+from siren_service.files.tables import OpenFile, Table, id_faults, open_file, text_faults
 
 MOST_KIND_NAMES = 1_000
 _FAULTS = id_faults("item") | text_faults("user", "user id") | text_faults("event_id", "event id")
@@ -41,41 +41,43 @@ class EventTable(Table):
         self.kinds = self._translate(vocabulary)
         cases = (f"WHEN {literal(name)} THEN '{kind}'" for name, kind in self.kinds.items())
         kind = f"CASE event {' '.join(cases)} WHEN NULL THEN '' END"
-        reasons = {
+        negative = f"count < 0 AND {kind} NOT IN ('purchase', 'return')"
+        faults = {negative: "'only a purchase or a return can have a negative count'"}
+        self.workspace.all(
+            """UPDATE events SET fault = 'other events have its id too (see --event-id-column)'
+               WHERE event_id <> '' AND (user_id, event_id) IN (
+                   SELECT user_id, event_id FROM events WHERE event_id <> '' GROUP BY ALL
+                   HAVING count(DISTINCT (item_id, event, moment)) > 1)"""
+        )
+        omissions = {
             "user_id IS NULL": "with no user",
             f"{kind} = 'none'": "of a kind that --event sets to none",
             "count = 0": "with a count of 0",
         }
-        wanted = f"(fault IS NOT NULL OR NOT ({' OR '.join(reasons)}))"
-        negative = f"count < 0 AND {kind} NOT IN ('purchase', 'return')"
-        faults = {negative: "'only a purchase or a return can have a negative count'"}
-        cause = first_fault(faults | future_fault(now))
-        self._report_bad_rows(f"if({wanted}, {cause}, NULL)")
-        tests = [*reasons, f"{wanted} AND {cause} IS NULL AND count < 0"]
-        *counts, returns = self.workspace.one(
-            f"SELECT {', '.join(f'count_if({test})' for test in tests)} FROM events"
-        )
-        for count, reason in zip(counts, reasons.values(), strict=True):
-            if count:
-                self.workspace.say(f"Left out {counted(count, 'row')} {reason}.")
-        if returns:
-            self.workspace.say(f"Read {counted(returns, 'negative count')} as returns.")
         # A price on a view is the item's, not money that changed hands.
         self.good_rows = f"""
             SELECT file, line, user_id, item_id, if(count < 0, 'return', {kind}) AS kind, moment,
-                   coalesce(event_id, '') AS event_id, abs(count) AS count, name,
-                   coalesce(value, CASE kind WHEN 'purchase' THEN round(price * count, 6) WHEN
-                                   'return' THEN -round(abs(price * count), 6) END) AS value
-            FROM (FROM events WHERE {wanted} AND {cause} IS NULL)"""
+                   event_id, abs(count) AS count, name,
+                   CASE WHEN value IS NOT NULL THEN value
+                        WHEN kind = 'purchase' THEN round(price * count, 6)
+                        WHEN kind = 'return' THEN -round(abs(price * count), 6) END AS value
+            {self._good(faults | future_fault(now), omissions)}"""
 
     def distinct_rows(self, among: str = "true") -> str:
-        """Rows that nothing tells apart become one event, with their counts added up."""
-        return f"""SELECT user_id, item_id, kind, moment, '' AS event_id, sum(count) AS count,
-                          sum(value) AS value
-                   FROM ({self.good_rows}) WHERE {among} AND event_id = '' GROUP BY ALL
-                   UNION ALL SELECT user_id, item_id, kind, moment, event_id, count, value
-                   FROM ({self.good_rows}) WHERE {among} AND event_id <> ''
-                   QUALIFY row_number() OVER (PARTITION BY user_id, event_id ORDER BY file, line) = 1"""
+        """Rows of one file that nothing tells apart add up. Of other repeats the first stays."""
+        rows, same = f"FROM ({self.good_rows}) WHERE {among}", "user_id, moment, item_id, kind"
+        first = f"QUALIFY file = min(file) OVER (PARTITION BY {same})"
+        return f"""SELECT {same}, '' AS event_id, sum(count) AS count, sum(value) AS value
+                   {rows} AND event_id IS NULL GROUP BY {same}, file
+                   {first if len(self.workspace.files) > 1 else ""} UNION ALL
+                   (SELECT DISTINCT ON (user_id, event_id) {same}, event_id, count, value
+                    {rows} AND event_id IS NOT NULL ORDER BY file, line)"""
+
+    def sort_into(self, table: str) -> dict[str, int]:
+        """Returns the number of events of each kind."""
+        rows = f"FROM ({self.distinct_rows()}) ORDER BY user_id, moment, item_id"
+        self.workspace.all(f"CREATE TABLE {table} AS {rows}")
+        return dict(self.workspace.all(f"SELECT kind, count(*) FROM {table} GROUP BY 1 ORDER BY 1"))
 
     def _translate(self, vocabulary: Kinds) -> dict[str, str]:
         """Each name in the files: our kind, or "none"."""
@@ -99,3 +101,25 @@ class EventTable(Table):
                 "none to leave its rows out. If these are not events, give --event-column none"
             )
         return {name: known[key(name)] for name, _ in found}
+
+
+def read_feedback(given: str, ratings: RatingTable, events: EventTable) -> int:
+    """A file holds ratings, events or both. Returns its number."""
+    workspace, options = ratings.workspace, ratings.workspace.options
+    with open_file(workspace, given, FEEDBACK) as file:
+        found, rows = {*file.layout.columns, *options.constants}, dated_rows(workspace, file)
+        if "event" in found and "rating" in found:
+            unrated = ratings.is_unrated(number_sql("rating"))
+            is_event = f"event IS NOT NULL AND (rating IS NULL OR {unrated})"
+            ratings.add(file, f"FROM ({rows}) WHERE NOT ({is_event})")
+            events.add(file, f"FROM ({rows}) WHERE {is_event}")
+        elif "event" in found:
+            events.add(file, rows)
+        elif "count" in found and "rating" not in options.columns:
+            raise InputError(
+                "it counts something, but does not say what. Give the kind of event, as in "
+                "--event purchase or --event play, or --rating-column none if every row is a like"
+            )
+        else:
+            ratings.add(file, rows)
+        return file.number

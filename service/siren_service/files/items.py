@@ -1,78 +1,172 @@
-"""Catalogue files, read and checked."""
+"""Catalogue files, read and checked. Columns without a role become typed attributes."""
 
-from collections.abc import Iterator
+import ast
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
+import orjson
+
 from siren_model.errors import InputError
-from siren_service import limits
-from siren_service.files.cells import NO_CATEGORY, SPACES, shown_sql, yes_no_sql
-from siren_service.files.forms import CATALOGUE
-from siren_service.files.tables import Table, id_faults, open_file, text_faults
-from siren_service.files.workspace import literal
+from siren_service import attributes, limits
+from siren_service.attributes import AttributeType, check_name, check_value, type_of
+from siren_service.files.cells import EMPTY_WORDS, NO_CATEGORY, SPACES, TRUTHS, amount_sql, key
+from siren_service.files.forms import CATALOGUE, STATES, USER_IDS, USERS
+from siren_service.files.grids import separator_named, stage
+from siren_service.files.tables import (
+    OpenFile,
+    Table,
+    first_fault,
+    id_faults,
+    open_file,
+    text_faults,
+)
+from siren_service.files.text import Record
+
+# A column takes the first type that this share of its values has. Among lists, a lone name is one.
+_SHARES: dict[Any, float] = {"number": 0.9, "boolean": 0.9, "date": 0.9, "list": 0.1, "text": 0}
+_FAULTS = id_faults("item") | text_faults("title", "title", limits.TITLE_LENGTH)
+_FAULTS |= text_faults("description", "description", attributes.DESCRIPTION_LENGTH)
 
 
 class ItemTable(Table):
-    """`add` each file, `check`, then take the `edits`. NULL means that the file does not say."""
+    """`read` the files, then take the `edits`."""
 
     name = "items"
-    columns = "item_id VARCHAR, title VARCHAR, categories VARCHAR[], available BOOLEAN"
+    columns = "item_id VARCHAR, edit VARCHAR"  # JSON, with "" for an empty cell
 
-    def add(self, given: str) -> None:
-        with open_file(self.workspace, given, CATALOGUE) as file:
-            if len(file.layout.columns) == 1 and file.layout.unused:
-                raise InputError("if it is a catalogue, name a column, as with --title-column")
-            title = "if(raw_title IS NULL, NULL, coalesce(title, ''))"
-            separator = self.workspace.options.category_separator or "|"
-            names = f"if(raw_categories IS NULL, NULL, {_categories_sql('categories', separator)})"
-            on_sale = yes_no_sql("available", ("1", "in stock"), ("0", "out of stock"))
-            faults = id_faults("item") | text_faults("title", "title", limits.TITLE_LENGTH)
-            faults |= {
-                f"len(names) > {limits.CATEGORIES}": f"'over {limits.CATEGORIES} categories'",
-                f"list_bool_or([length(n) > {limits.ID_LENGTH} OR chr(0) IN n FOR n IN names])": (
-                    f"'a category is longer than {limits.ID_LENGTH} characters, or holds a NUL'"
-                ),
-                "available IS NOT NULL AND on_sale IS NULL": (
-                    f"'available is ' || {shown_sql('available')} || ', not true or false'"
-                ),
-            }
-            self._insert(
-                file,
-                faults,
-                f"item, {title}, names, on_sale",
-                f"SELECT *, {names}::VARCHAR[] AS names, {on_sale} AS on_sale FROM ({file.sql})",
-            )
+    def read(self, files: Sequence[str], stored: Mapping[str, AttributeType]) -> int:
+        """Returns the number of items. `stored` has the types of the attributes that exist."""
+        self.types = dict(stored)
+        for given in files:
+            with open_file(self.workspace, str(given), CATALOGUE) as file:
+                rows = stage(self.workspace, self._records(file))
+                self._insert(file, {}, "cells[1], cells[2]", rows)
+        return int(self.workspace.one(f"SELECT count(DISTINCT item_id) {self._good({}, {})}")[0])
 
-    def check(self) -> int:
-        """Report the bad rows. Returns the number of items."""
-        self._report_bad_rows("fault")
-        count: int = self.workspace.one(
-            "SELECT count(DISTINCT item_id) FROM items WHERE fault IS NULL"
-        )[0]
-        return count
+    def edits(self) -> Iterator[dict[str, Any]]:
+        """What the files say of each item. The last value that is filled in wins."""
+        query = "SELECT item_id, edit FROM items WHERE fault IS NULL ORDER BY item_id, file, line"
+        for _, rows in groupby(self.workspace.rows(query), key=lambda row: row[0]):
+            said: dict[str, Any] = {}
+            for edit in (orjson.loads(edit) for _, edit in rows):
+                said |= {n: v for n, v in edit.items() if n not in said or v not in ("", [])}
+            fields = {name: said.pop(name) for name in attributes.RESERVED if name in said}
+            yield fields | {"attributes": {n: None if v == "" else v for n, v in said.items()}}
 
-    def edits(self, size: int) -> Iterator[list[dict[str, Any]]]:
-        """The fields that the files give for each item. The last that is filled in wins."""
-        fields = {"title": "''", "categories": "[]", "available": "NULL"}
-        newest = ", ".join(
-            f"""coalesce(last_value(nullif({field}, {blank}) IGNORE NULLS) OVER so_far,
-                         last_value({field} IGNORE NULLS) OVER so_far)"""
-            for field, blank in fields.items()
+    def _records(self, file: OpenFile) -> Iterator[Record]:
+        layout, separator = file.layout, self._separator(file)
+        is_feedback = not layout.has_header or {*map(key, layout.names)} & {*USERS.split()}
+        if is_feedback and len(layout.columns) == 1 < len(layout.names):
+            raise InputError("it does not look like a catalogue. If it is, give --title-column")
+        others = dict(self._attributes(file))
+        texts = [f"if(raw_{c} IS NULL, NULL, ifnull({c}, ''))" for c in [*others, *layout.columns]]
+        query = f"""SELECT line, {first_fault(_FAULTS)}, [{", ".join(texts)}],
+                           [{", ".join(map(amount_sql, others))}] FROM ({file.sql})"""
+        for line, fault, cells, numbers in self.workspace.rows(query):
+            said = zip(layout.columns, cells[len(others) :], strict=True)
+            given = zip(others.values(), cells, numbers, strict=False)
+            try:
+                typed = {n: _typed(n, self.types[n], t, x) for n, t, x in given if t is not None}
+                if len(orjson.dumps(typed)) > attributes.ITEM_BYTES:
+                    raise InputError(f"its attributes take over {attributes.ITEM_BYTES:,} bytes")
+                edit = _fields({role: text for role, text in said if text is not None}, separator)
+                yield line, (edit["item_id"], orjson.dumps(edit | typed).decode()), fault
+            except InputError as error:
+                yield line, (), fault or str(error)
+
+    def _attributes(self, file: OpenFile) -> Iterator[tuple[str, str]]:
+        """Each one's cell and name. A header such as `size:text` gives the type."""
+        for at, header in file.layout.unused.items() if file.layout.has_header else ():
+            name, _, kind = header.rpartition(":")
+            if kind not in _SHARES or not name:  # a user's id would outlive that user's erasure
+                name, kind = header, "none" if key(header) in USER_IDS else ""
+            try:
+                kind = dict(self.workspace.options.attribute).get(name, kind)
+                if kind == "none" or len({*self.types, name}) > attributes.MOST_ATTRIBUTES:
+                    raise InputError("see --attribute" if kind == "none" else "one too many")
+                if check_name(name) not in self.types:
+                    self.types[name] = kind or self._infer_type(file, f"other{at}")
+                self.workspace.say(f"  {name} is an attribute: {self.types[name]}.")
+                yield f"other{at}", name
+            except InputError as error:
+                self.workspace.say(f"  {name} is not used ({error}).")
+
+    def _infer_type(self, file: OpenFile, cell: str) -> Any:
+        counts: Counter[str] = Counter()
+        for text, number, count in self.workspace.all(
+            f"""SELECT {cell}, {amount_sql(cell)}, count(*) FROM ({file.sql}) WHERE {cell} NOTNULL
+                GROUP BY ALL ORDER BY length({cell}) <= {attributes.TEXT_LENGTH}, hash({cell})
+                LIMIT 10000"""
+        ):
+            if text.lower() not in EMPTY_WORDS:
+                counts[type_of(check_value(_guess(text, number)))] += count
+        if not counts:
+            raise InputError("it is empty")
+        return next(k for k, share in _SHARES.items() if counts[k] >= share * counts.total())
+
+    def _separator(self, file: OpenFile) -> str:
+        given = self.workspace.options.category_separator
+        example, has_bars = self.workspace.one(
+            f"""SELECT min(categories) FILTER (regexp_matches(categories, '^[^{{[].*[,;]')),
+                       bool_or('|' IN categories) FROM ({file.sql})"""
         )
-        query = f"""SELECT item_id, {newest} FROM items WHERE fault IS NULL
-                    WINDOW so_far AS (PARTITION BY item_id ORDER BY file, line)
-                    QUALIFY lead(line) OVER so_far IS NULL"""
-        for rows in self.workspace.pages(query, size):
-            named = (zip(("item_id", *fields), row, strict=True) for row in rows)
-            yield [{name: value for name, value in row if value is not None} for row in named]
+        if example and not (given or has_bars):
+            raise InputError(
+                f"is {example[:60]!r} several categories? Give --category-separator comma or "
+                "semicolon if so, or --category-separator bar if it is one"
+            )
+        return separator_named(given or "bar")
 
 
-def _categories_sql(cell: str, separator: str) -> str:
+def _fields(said: Mapping[str, str], separator: str) -> dict[str, Any]:
+    edit: dict[str, Any] = {role: said[role] for role in ("title", "description") if role in said}
+    if "categories" in said:
+        edit["categories"] = names = list(map(str, _list(said["categories"], separator)))
+        if len(names) > limits.CATEGORIES:
+            raise InputError(f"it has over {limits.CATEGORIES} categories")
+        if any(len(name) > limits.ID_LENGTH or not check_value(name) for name in names):
+            raise InputError(f"a category is longer than {limits.ID_LENGTH} characters")
+    if state := said.get("available") or said.get("unavailable"):
+        if state.lower() not in STATES:
+            raise InputError(f"availability is {state[:40]!r}, not true or false")
+        edit["available"] = STATES[state.lower()] == ("available" in said)
+    return edit | {"item_id": said.get("item", "")}
+
+
+def _typed(name: str, kind: AttributeType, text: str, number: float | None) -> Any:
+    if kind == "text" or not text:
+        return check_value(text)
+    if text.lower() in EMPTY_WORDS:
+        return ""
+    value = _list(text, "|") if kind == "list" else _guess(text, number)
+    value = STATES.get(text.lower(), value) if kind == "boolean" else value
+    if type_of(value) != kind:
+        raise InputError(f"{name} is {text[:40]!r}, which is no {kind} (see --attribute NAME=TYPE)")
+    return check_value(value)
+
+
+def _guess(text: str, number: float | None) -> Any:
+    is_code = re.match(r"0\d|\+", text)  # 007, or a telephone number
+    if number is not None and abs(number) <= attributes.LARGEST_NUMBER and not is_code:
+        return int(number) if number.is_integer() else number
+    if re.search(r"^\[.*]$|^\{[^:]*}$|\|", text):
+        return _list(text, "|")
+    return TRUTHS.get(text.lower(), text)
+
+
+def _list(text: str, separator: str) -> list[Any]:
     """From a JSON array, a list as Python or Postgres prints it, or separated names."""
-    parts = f"[trim(n, '{SPACES}') FOR n IN string_split({cell}, {literal(separator)})]"
-    return f"""list_filter(coalesce(
-        CASE WHEN starts_with({cell}, '[''') THEN try_cast({cell} AS VARCHAR[])
-             WHEN starts_with({cell}, '{{') AND ends_with({cell}, '}}')
-             THEN try_cast('[' || {cell}[2:-2] || ']' AS VARCHAR[])
-             WHEN starts_with({cell}, '[') THEN try(from_json({cell}, '["VARCHAR"]')) END,
-        list_filter({parts}, lambda n: n <> '{NO_CATEGORY}'),
-        []), lambda n: n <> '')"""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, csv.Error):
+        if text.startswith("{") and text.endswith("}"):
+            return [name for name in next(csv.reader([text[1:-1]], escapechar="\\")) if name]
+        if text.startswith("["):
+            found = ast.literal_eval(text) if text.startswith("['") else orjson.loads(text)
+            flat = (v for part in found for v in (part if isinstance(part, list) else [part]))
+            return [v if type(v) in (int, float) else str(v) for v in flat if v not in ("", None)]
+    names = (name.strip(SPACES) for name in text.split(separator))
+    return [name for name in names if name not in ("", NO_CATEGORY)]

@@ -13,13 +13,13 @@ from siren_model.data.kinds import Kinds
 from siren_model.data.scale import Scale
 from siren_model.data.text import ItemText
 from siren_model.errors import InputError
-from siren_service.files.events import EventTable
-from siren_service.files.feedback import read_feedback
+from siren_service.files.events import EventTable, read_feedback
 from siren_service.files.items import ItemTable
 from siren_service.files.options import FileOptions
 from siren_service.files.ratings import RatingTable
 from siren_service.files.workspace import Workspace, open_workspace
 from siren_service.settings import load_settings
+from siren_service.store.item_changes import Item
 
 _say = partial(print, file=sys.stderr)
 
@@ -30,14 +30,10 @@ def load_ratings(groups: Sequence[Sequence[str]], args: argparse.Namespace) -> l
     settings = load_settings(scale=options.scale, like_above=options.like_above)
     with open_workspace(options, _say) as workspace:
         ratings, events = RatingTable(workspace), EventTable(workspace)
-        numbers = [
-            [read_feedback(str(path), ratings, events) for path in paths] for paths in groups
-        ]
+        numbers = [[read_feedback(str(p), ratings, events) for p in paths] for paths in groups]
         scale = ratings.choose_scale(settings, None, {}) if ratings.rows else NO_RATINGS
-        ratings.check(scale, now, "If the scale is wrong, give --scale MIN:MAX.")
+        ratings.check(scale, now, "--scale")
         events.check(settings.kinds, now)
-        if ratings.rows:
-            workspace.say(f"Scale: {scale}.")
         queries = (
             f"""SELECT user_id, item_id, 'rating' AS kind, rating AS amount, moment
                 FROM ({ratings.good_rows}) WHERE file IN {files} UNION ALL
@@ -52,14 +48,9 @@ def load_texts(paths: Sequence[str], args: argparse.Namespace) -> dict[str, Item
     """What the model reads of the items in catalogue files."""
     with open_workspace(FileOptions.from_args(args), _say) as workspace:
         items = ItemTable(workspace)
-        for path in paths:
-            items.add(str(path))
-        items.check()
-        return {
-            edit["item_id"]: ItemText.of(edit.get("title"), None, edit.get("categories", ()))
-            for edits in items.edits(10_000)
-            for edit in edits
-        }
+        items.read(paths, {})
+        edited = (Item(edit["item_id"]).edited(edit, replace=True) for edit in items.edits())
+        return {item.item_id: item.text(items.types) for item in edited}
 
 
 def _arrays(workspace: Workspace, rows: str, scale: Scale, vocabulary: Kinds) -> Interactions:
@@ -67,10 +58,8 @@ def _arrays(workspace: Workspace, rows: str, scale: Scale, vocabulary: Kinds) ->
         raise InputError("no row is left in one of the groups of files")
     ids = {}
     for role in ("user", "item"):
-        workspace.db.execute(
-            f"CREATE OR REPLACE TYPE {role}s AS ENUM (SELECT DISTINCT {role}_id {rows})"
-        )
-        ids[role] = workspace.one(f"SELECT enum_range(NULL::{role}s)")[0]
+        workspace.all(f"CREATE OR REPLACE TYPE {role}s AS ENUM (SELECT DISTINCT {role}_id {rows})")
+        ids[f"{role}_ids"] = workspace.one(f"SELECT enum_range(NULL::{role}s)")[0]
     # A plain scan keeps the order of the files, which decides between repeated pairs.
     columns = workspace.db.execute(
         f"""SELECT enum_code(user_id::users)::INTEGER AS users,
@@ -79,6 +68,4 @@ def _arrays(workspace: Workspace, rows: str, scale: Scale, vocabulary: Kinds) ->
                    amount AS values, coalesce(moment / 1e6, 'nan') AS times {rows}"""
     ).fetchnumpy()
     arrays = {name: np.asarray(column) for name, column in columns.items()}
-    return Interactions.from_codes(
-        user_ids=ids["user"], item_ids=ids["item"], scale=scale, vocabulary=vocabulary, **arrays
-    )
+    return Interactions.from_codes(**ids, **arrays, scale=scale, vocabulary=vocabulary)

@@ -11,6 +11,7 @@ class FileOptions:
     columns: Mapping[str, str]  # role: a name, a position or "none"
     constants: Mapping[str, str]  # role: its value in every row, where a file has no such column
     event: Sequence[str] = ()  # KIND, or THEIRS=KIND
+    attribute: Sequence[tuple[str, str]] = ()  # a name and its type
     category_separator: str | None = None
     separator: str | None = None
     quotes: str | None = None
@@ -26,8 +27,7 @@ class FileOptions:
     def from_args(cls, args: argparse.Namespace) -> Self:
         given = {name: value for name, value in vars(args).items() if value is not None}
         columns = {n.removesuffix("_column"): given[n] for n in given if n.endswith("_column")}
-        constants = {"event": kind for kind in given.get("event", ()) if "=" not in kind}
-        if "user_id" in given:
-            constants["user"] = given["user_id"]
+        kind = next((kind for kind in given.get("event", ()) if "=" not in kind), None)
+        constants = {r: v for r, v in [("user", given.get("user_id")), ("event", kind)] if v}
         plain = {field.name: given[field.name] for field in fields(cls) if field.name in given}
         return cls(columns=columns, constants=constants, **plain)

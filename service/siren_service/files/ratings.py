@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from siren_model.data.feedback import of_ratings
 from siren_model.data.scale import Scale, likelier_scale
 from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.files.cells import number_sql, shown_sql, yes_no_sql
+from siren_service.files.cells import NO_WORDS, YES_WORDS, number_sql, shown_sql
 from siren_service.files.dates import TIME_FAULTS, future_fault
-from siren_service.files.tables import OpenFile, Table, counted, first_fault, id_faults
+from siren_service.files.tables import OpenFile, Table, id_faults
 
 if TYPE_CHECKING:
     from siren_service.settings import ServiceSettings
@@ -21,6 +24,9 @@ _RATING_FAULTS = {
         f"'the rating ' || {shown_sql('rating')} || ' is not a number, like or dislike'"
     ),
 }
+_LIKED = f"""CASE WHEN number IS NOT NULL THEN NULL
+                  WHEN lower(trim(rating)) IN {(*YES_WORDS, "t")} THEN true
+                  WHEN lower(trim(rating)) IN {(*NO_WORDS, "f")} THEN false END"""
 _LIKE_FAULTS = {"starts_with(count, '-')": "'a negative count is no like: give --event purchase'"}
 
 
@@ -35,7 +41,7 @@ class RatingTable(Table):
     columns = "user_id VARCHAR, item_id VARCHAR, rating DOUBLE, liked BOOLEAN, moment BIGINT"
 
     def add(self, file: OpenFile, rows: str) -> None:
-        liked, faults = f"CASE WHEN number IS NULL THEN {yes_no_sql('rating')} END", _RATING_FAULTS
+        liked, faults = _LIKED, _RATING_FAULTS
         if "rating" not in file.layout.columns:
             liked, faults = "true", _LIKE_FAULTS
             self.workspace.say("  It has no rating column, so every row is a like.")
@@ -64,7 +70,12 @@ class RatingTable(Table):
         try:
             scale = settings.resolve_scale(stored, sum(by_file.values(), Counter(earlier)))
         except InputError as error:
-            raise InputError(f"{error}{self._where_extreme()}") from None
+            # One mistyped rating in a short file looks like an unusual scale.
+            *place, rating = self.workspace.one(
+                "SELECT file, line, coalesce(abs(rating), 0) FROM ratings ORDER BY 3 DESC LIMIT 1"
+            )
+            where = f". See {self.place(*place)}, rated {rating:g}" if rating > 10 else ""
+            raise InputError(f"{error}{where}") from None
         for file, counts in by_file.items():
             other = None if self.workspace.options.scale else likelier_scale(counts, scale)
             if other:
@@ -74,37 +85,31 @@ class RatingTable(Table):
                     f"confirm it with --scale {scale.low:g}:{scale.high:g}. Otherwise convert "
                     "them, or write them as the words like and dislike"
                 )
+        given = settings.scale or settings.like_above is not None
+        origin = "as given" if given else "as stored" if stored else "inferred; see `siren scale`"
+        self.workspace.say(f"Scale: {scale} ({origin}).")
         return scale
 
-    def check(self, scale: Scale, now: int, advice: str) -> None:
-        """Report the bad rows. `advice` says how to correct the scale."""
-        low, high, unrated = f"'{scale.low}'::DOUBLE", f"'{scale.high}'::DOUBLE", self.is_unrated()
-        outside = f"rating NOT BETWEEN {low} AND {high} AND NOT {unrated}"
-        message = f"the rating {{:g}} is outside the scale, {scale.low:g} to {scale.high:g}"
-        cause = first_fault({outside: f"format('{message}', rating)"} | future_fault(now))
-        left_out, off_scale = self.workspace.one(
-            f"""SELECT count(*) FILTER ({unrated} AND {cause} IS NULL),
-                       count(*) FILTER ({outside} AND fault IS NULL) FROM ratings"""
-        )
-        bad = self._report_bad_rows(cause, advice if off_scale else "")
-        self.good_count = self.rows - bad - left_out
-        if left_out and not self.good_count:
-            raise InputError("no rating is left once the rows marked as not rated are left out")
-        if left_out:
-            self.workspace.say(f"Left out {counted(left_out, 'row')} marked as not rated.")
-        self.good_rows = f"""
-            SELECT file, line, user_id, item_id, if(moment > {now}, {now}, moment) AS moment,
-                   coalesce(rating, if(liked, {high}, {low})) AS rating
-            FROM (FROM ratings WHERE {cause} IS NULL AND NOT {unrated})"""
+    def check(self, scale: Scale, now: int, option: str) -> None:
+        """Report the bad rows. `option` is what corrects the scale."""
+        self._scale, low, high = scale, f"'{scale.low}'::DOUBLE", f"'{scale.high}'::DOUBLE"
+        outside = f"the rating %g is outside the scale, {scale} (see {option})"
+        faults = future_fault(now)
+        faults[f"rating NOT BETWEEN {low} AND {high}"] = f"printf('{outside}', rating)"
+        good = self._good(faults, {self.is_unrated(): "marked as not rated"})
+        self.good_rows = f"""SELECT file, line, user_id, item_id, moment,
+                                    coalesce(rating, if(liked, {high}, {low})) AS rating {good}"""
 
-    def _where_extreme(self) -> str:
-        """One mistyped rating in a short file looks like an unusual scale."""
+    def sort_into(self, table: str) -> dict[str, int]:
+        """Of a repeated pair the newest stays, then the last. Returns the likes and dislikes."""
+        # Sorted, a repeat lies beside what replaces it. A window that sorts takes twice as long.
         found = self.workspace.all(
-            """SELECT file, line, rating FROM ratings WHERE fault IS NULL AND abs(rating) > 10
-               ORDER BY abs(rating) DESC, file, line LIMIT 1"""
+            f"""CREATE TABLE {table} AS SELECT user_id, item_id, rating, moment
+                FROM ({self.good_rows}) ORDER BY user_id, item_id, moment NULLS FIRST, file, line;
+                DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table}
+                    QUALIFY lead(user_id) OVER () = user_id AND lead(item_id) OVER () = item_id);
+                SELECT rating, count(*) FROM {table} GROUP BY rating"""
         )
-        return "".join(
-            f". See {self.place(file, line)}, rated {value:g}. If the columns were misread, "
-            "give --user-column, --item-column and --rating-column"
-            for file, line, value in found
-        )
+        values, counts = np.array(found).T
+        edges = of_ratings(values, self._scale)
+        return {"like": int(counts @ edges.liked), "dislike": int(counts @ (edges.aversions > 0))}

@@ -2,109 +2,85 @@
 
 import gzip
 import math
+import re
 import sys
 import zlib
-from dataclasses import dataclass
 from io import Reader
 from pathlib import Path, PurePosixPath
-from typing import Literal
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from siren_model.errors import InputError
 from siren_service.files.forms import Form
 from siren_service.files.workspace import Workspace
 
-# Real tables shrink 3 to 20 times.
-EXPANSION = 100
+EXPANSION = 100  # real tables shrink 3 to 20 times
 ALWAYS_ALLOWED_BYTES = 64 * 2**20
 TABLE_SUFFIXES = {".csv", ".tsv", ".dat", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"}
-_ZIP = b"PK\x03\x04"
+ZIP = b"PK\x03\x04"
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str  # as the user knows it
-    path: Path
-    format: Literal["text", "parquet", "xlsx"]
-
-
-def open_source(workspace: Workspace, given: str, form: Form) -> Source:
-    """Formats are told by their first bytes, so that pipes and misnamed files work."""
+def unpack(workspace: Workspace, given: str, form: Form) -> tuple[str, Path]:
+    """The file's name, as the user knows it, and its plain content."""
     name, path = "standard input" if given == "-" else given, Path(given)
-    if given == "-":
-        path = _spool(workspace, sys.stdin.buffer, name)
-    elif not path.is_file():
-        with path.open("rb") as pipe:
-            path = _spool(workspace, pipe, name)
+    if given == "-" or not path.is_file():
+        with sys.stdin.buffer if given == "-" else path.open("rb") as pipe:
+            path = _copy(workspace, pipe, math.inf)
     limit = max(ALWAYS_ALLOWED_BYTES, EXPANSION * path.stat().st_size)
     try:
-        if _starts_with(path, b"\x1f\x8b"):
+        if starts_with(path, b"\x1f\x8b"):
             with gzip.open(path) as unzipped:
-                path = _spool(workspace, unzipped, name, limit)
-        if _starts_with(path, _ZIP) and not _is_workbook(path):
-            with ZipFile(path) as archive:
-                member = _pick_member(archive, name, form)
-                with archive.open(member) as packed:
-                    name, path = f"{name}: {member}", _spool(workspace, packed, name, limit)
-        if _starts_with(path, _ZIP):
-            with ZipFile(path) as archive:
-                _check_size(name, sum(part.file_size for part in archive.infolist()), limit)
-            return Source(name, path, "xlsx")
-    except (BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError) as error:
+                path = _copy(workspace, unzipped, limit)
+        if starts_with(path, ZIP) and "xl/workbook.xml" not in _sizes(path):
+            member = _pick_member(path, form)
+            with ZipFile(path) as archive, archive.open(member) as packed:
+                name, path = f"{name}: {member}", _copy(workspace, packed, limit)
+        if starts_with(path, ZIP):
+            _check_size(sum(_sizes(path).values()), limit)
+    except (InputError, BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError) as error:
         raise InputError(f"{name} cannot be unpacked: {error}") from error
-    if _starts_with(path, b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{name} is an old or encrypted Excel file: save it as plain xlsx or CSV")
-    return Source(name, path, "parquet" if _starts_with(path, b"PAR1") else "text")
+    return name, path
 
 
 def archive_holds(given: str, form: Form) -> bool:
     """Whether that is a zip file with a member named for this kind of table."""
-    if given == "-" or not Path(given).is_file() or not is_zipfile(given):
-        return False
-    with ZipFile(given) as archive:
-        return len(_named_members(archive, form)) == 1
+    return Path(given).is_file() and is_zipfile(given) and len(_members(Path(given), form)[0]) == 1
 
 
-def _members(archive: ZipFile) -> list[PurePosixPath]:
-    files = (PurePosixPath(part.filename) for part in archive.infolist() if not part.is_dir())
-    return [file for file in files if not file.name.lower().startswith((".", "readme", "licen"))]
+def starts_with(path: Path, magic: bytes) -> bool:
+    """Formats are told by their first bytes, so that pipes and misnamed files work."""
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
 
 
-def _named_members(archive: ZipFile, form: Form) -> list[PurePosixPath]:
-    return [file for file in _members(archive) if form.file_names.fullmatch(file.name.lower())]
+def _sizes(path: Path) -> dict[str, int]:
+    with ZipFile(path) as archive:
+        return {part.filename: part.file_size for part in archive.infolist() if not part.is_dir()}
 
 
-def _pick_member(archive: ZipFile, name: str, form: Form) -> str:
-    tables = [file for file in _members(archive) if file.suffix.lower() in TABLE_SUFFIXES]
-    found = _named_members(archive, form) or tables
-    if len(found) != 1:
-        listed = ", ".join(map(str, found[:10])) or "no table"
-        raise InputError(f"{name} holds {listed}: unpack it and name the file of {form.noun}")
-    return str(found[0])
+def _members(path: Path, form: Form) -> tuple[list[str], list[str]]:
+    """Those with a usual name for this kind of table, and all that may be tables."""
+    names = {member: PurePosixPath(member.lower()).name for member in _sizes(path)}
+    names = {m: name for m, name in names.items() if not name.startswith((".", "readme", "licen"))}
+    usual = [member for member, name in names.items() if re.fullmatch(form.file_names, name)]
+    return usual, [member for member, name in names.items() if Path(name).suffix in TABLE_SUFFIXES]
 
 
-def _check_size(name: str, size: int, limit: float) -> None:
-    if size > limit:
-        raise InputError(
-            f"{name} unpacks to over {limit // 2**20:,} MB, and the limit is {EXPANSION} times "
-            "its size. If that is right, unpack it first"
-        )
+def _pick_member(path: Path, form: Form) -> str:
+    usual, tables = _members(path, form)
+    if len(found := usual or tables) != 1:
+        listed = ", ".join(found[:10]) or "no table"
+        raise InputError(f"it holds {listed}. Unpack it and name the file of {form.noun}")
+    return found[0]
 
 
-def _spool(workspace: Workspace, stream: Reader[bytes], name: str, limit: float = math.inf) -> Path:
-    path = workspace.new_path()
-    with path.open("wb") as out:
+def _copy(workspace: Workspace, stream: Reader[bytes], limit: float) -> Path:
+    with (path := workspace.new_path()).open("wb") as out:
         while block := stream.read(2**20):
             out.write(block)
-            _check_size(name, out.tell(), limit)
+            _check_size(out.tell(), limit)
     return path
 
 
-def _is_workbook(path: Path) -> bool:
-    with ZipFile(path) as archive:
-        return "xl/workbook.xml" in archive.namelist()
-
-
-def _starts_with(path: Path, magic: bytes) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(magic)) == magic
+def _check_size(size: int, limit: float) -> None:
+    if size > limit:
+        raise InputError(f"it unpacks to over {limit // 2**20:,} MB, the limit. Unpack it first")

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import duckdb
 
 from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.files.cells import SPACES, shown_sql, unguard_sql
+from siren_service.files.cells import SPACES, literal, shown_sql, unguard_sql
 from siren_service.files.columns import HEAD_ROWS, Layout, check_layout, find_layout, named_layout
 from siren_service.files.forms import FEEDBACK, Form
 from siren_service.files.grids import Grid, read_grid
-from siren_service.files.sources import open_source
-from siren_service.files.workspace import Workspace, first_line, literal
+from siren_service.files.sources import unpack
+from siren_service.files.workspace import Workspace, first_line
 
 SHOWN_BAD_ROWS = 10
 
+type Faults = Mapping[str, str]  # an SQL condition: its message
 
-@dataclass(frozen=True)
-class OpenFile:
+
+class OpenFile(NamedTuple):
     number: int
     layout: Layout
     # Selects `line`, `fault`, each role's text (NULL where empty), and `raw_ROLE` (where absent).
@@ -30,13 +31,11 @@ class OpenFile:
 @contextmanager
 def open_file(workspace: Workspace, given: str, form: Form) -> Iterator[OpenFile]:
     """Says what was understood. An error, here or in the block, gains the file's name."""
-    source, options = open_source(workspace, given, form), workspace.options
+    (name, path), options = unpack(workspace, given, form), workspace.options
     try:
-        grid = read_grid(workspace, source, form)
+        grid = read_grid(workspace, path, form)
         rows = workspace.all(f"SELECT line, cells FROM ({grid.sql}) LIMIT {HEAD_ROWS}")
         head = [[cell or "" for cell in cells or ()] for _, cells in rows]
-        if not any(map(any, head)):
-            raise InputError(f"it has no {form.noun}")
         if grid.names is None:
             layout = find_layout(head, form, options)
         else:
@@ -46,17 +45,17 @@ def open_file(workspace: Workspace, given: str, form: Form) -> Iterator[OpenFile
         used = ", ".join(f"{role} = {layout.names[at]}" for role, at in layout.columns.items())
         if layout.unused and form is FEEDBACK:  # a catalogue reports its attributes
             used += f"; not used: {', '.join(layout.unused.values())}"
-        workspace.say(f"{source.name}: {grid.description}{start}; {used}")
+        workspace.say(f"{name}: {grid.description}{start}; {used}")
         check_layout(layout, form, options)
         sql = _cells_by_role(grid, layout, form, above, options.constants)
         if not workspace.all(f"SELECT line FROM ({sql}) LIMIT 1"):
             raise InputError(f"it has no {form.noun}")
-        workspace.files.append((source.name, grid.unit))
+        workspace.files.append((name, grid.unit))
         yield OpenFile(len(workspace.files) - 1, layout, sql)
     except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
-        raise InputError(f"{source.name} cannot be read: {first_line(error)}") from error
+        raise InputError(f"{name} cannot be read: {first_line(error)}") from error
     except InputError as error:
-        raise InputError(f"{source.name}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
 
 
 class Table:
@@ -67,32 +66,42 @@ class Table:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.rows = workspace, 0
-        workspace.db.execute(
-            f"CREATE TABLE {self.name} (file SMALLINT, line BIGINT, fault VARCHAR, {self.columns})"
-        )
+        common = "file SMALLINT, line BIGINT, fault VARCHAR"
+        workspace.all(f"CREATE TABLE {self.name} ({common}, {self.columns})")
 
-    def _insert(self, file: OpenFile, faults: Mapping[str, str], columns: str, rows: str) -> None:
+    def _insert(self, file: OpenFile, faults: Faults, columns: str, rows: str) -> None:
         select = f"SELECT {file.number}, line, {first_fault(faults)}, {columns} FROM ({rows})"
         self.rows += self.workspace.one(f"INSERT INTO {self.name} {select}")[0]
 
-    def _report_bad_rows(self, cause: str, advice: str = "") -> int:
-        """Refuse the rows for which `cause` is not NULL, or if asked list them and go on."""
-        bad = f"SELECT file, line, {cause} AS cause FROM {self.name} WHERE cause IS NOT NULL"
-        count: int = self.workspace.one(f"SELECT count(*) FROM ({bad})")[0]
-        if not count:
-            return 0
-        shown = self.workspace.all(f"{bad} ORDER BY file, line LIMIT {SHOWN_BAD_ROWS}")
-        lines = [f"  {self.place(file, line)}: {why}" for file, line, why in shown]
-        if count > len(shown):
-            lines.append(f"  and {count - len(shown):,} more")
-        listed = "\n".join([f"{counted(count, 'bad row')}:", *lines])
-        if count == self.rows:
-            raise InputError(f"{listed}\nNo row is good, and nothing was stored. {advice}".strip())
-        if not self.workspace.options.skip_bad_rows:
-            remedy = f"Correct the file, or give --skip-bad-rows. {advice}".strip()
-            raise InputError(f"{listed}\nNothing was stored. {remedy}")
-        self.workspace.say(f"Skipped {listed}")
-        return count
+    def _good(self, faults: Faults, omissions: Faults) -> str:
+        """Refuse the bad rows, or if asked list them and go on. Returns a FROM for the rest.
+
+        `faults` adds to those found in reading. `omissions` are rows to leave out, and why.
+        """
+        omitted = " OR ".join(["false", *omissions])
+        cause = first_fault({omitted: "NULL", **faults})
+        counts = (f"count(*) FILTER (fault IS NULL AND {condition})" for condition in omissions)
+        bad, *left_out = self.workspace.one(
+            f"SELECT {', '.join([f'count({cause})', *counts])} FROM {self.name}"
+        )
+        if bad:
+            query = f"SELECT file, line, {cause} AS cause FROM {self.name} WHERE cause IS NOT NULL"
+            shown = self.workspace.all(f"{query} ORDER BY file, line LIMIT {SHOWN_BAD_ROWS}")
+            listed = f"{counted(bad, 'bad row')}:"
+            listed += "".join(f"\n  {self.place(file, line)}: {why}" for file, line, why in shown)
+            if bad > len(shown):
+                listed += f"\n  and {bad - len(shown):,} more"
+            if bad == self.rows or not self.workspace.options.skip_bad_rows:
+                remedy = "No row is good" if bad == self.rows else "--skip-bad-rows stores the rest"
+                raise InputError(f"{listed}\nNothing was stored. {remedy}")
+            self.workspace.say(f"Skipped {listed}")
+        for count, reason in zip(left_out, omissions.values(), strict=True):
+            if count:
+                self.workspace.say(f"Left out {counted(count, 'row')} {reason}.")
+        good = f"FROM (FROM {self.name} WHERE {cause} IS NULL AND ({omitted}) IS NOT TRUE)"
+        if self.rows and not self.workspace.all(f"{good} LIMIT 1"):
+            raise InputError(f"none of the {self.name} is left, and nothing was stored")
+        return good
 
     def place(self, file: int, line: int) -> str:
         name, unit = self.workspace.files[file]
@@ -104,7 +113,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def text_faults(column: str, label: str, length: int = limits.ID_LENGTH) -> dict[str, str]:
-    """Condition: message, for text that the store cannot hold."""
     return {
         f"length({column}) > {length}": f"'the {label} is longer than {length:,} characters'",
         f"contains({column}, chr(0))": f"'the {label} ' || {shown_sql(column)} || ' holds a NUL'",
@@ -115,7 +123,7 @@ def id_faults(role: str) -> dict[str, str]:
     return {f"{role} IS NULL": f"'the {role} id is empty'"} | text_faults(role, f"{role} id")
 
 
-def first_fault(faults: Mapping[str, str]) -> str:
+def first_fault(faults: Faults) -> str:
     cases = " ".join(f"WHEN {condition} THEN {message}" for condition, message in faults.items())
     return f"CASE WHEN fault IS NOT NULL THEN fault {cases} END"
 
@@ -139,10 +147,7 @@ def _cells_by_role(
     # Files that were joined end to end repeat their header.
     names = {r: literal(layout.names[at]) for r, at in layout.columns.items() if r != "time"}
     is_header = " AND ".join(f"trim(raw_{r}, ' \ufeff\"') = {name}" for r, name in names.items())
-
-    def blank(cells: str) -> str:
-        return f"trim(coalesce(array_to_string({cells}, ''), ''), '{SPACES}') = ''"
-
+    blank = f"trim(coalesce(array_to_string({{}}, ''), ''), '{SPACES}') = ''".format
     return f"""
         SELECT *, {texts} FROM (
             SELECT line, {picked},
