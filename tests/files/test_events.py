@@ -38,14 +38,14 @@ def events(siren, file, stored):
 @pytest.mark.parametrize(
     "content",
     [
-        "timestamp,visitorid,event,itemid,transactionid\n,a,addtocart,x,\n,a,transaction,y,7\n",
-        "personId;contentId;eventType\na;x;ADD TO CART\na;y;Purchased\n",
-        '{"user": "a", "sku": "x", "type": "cart"}\n{"user": "a", "sku": "y", "type": "buy"}\n',
-        "a,x,add_to_cart\na,y,order\n",
+        "timestamp,visitorid,event,itemid,transactionid\n,a,addtocart,x,\n,a,transaction,z,7\n",
+        "personId;contentId;eventType\na;x;ADD TO CART\na;z;Purchased\n",
+        '{"user": "a", "sku": "x", "type": "cart"}\n{"user": "a", "sku": "z", "type": "buy"}\n',
+        "a,x,add_to_cart\na,z,order\n",
     ],
 )
 def test_usual_names_for_columns_and_kinds_are_understood(events, siren, stored, content):
-    assert events(content) == ["a,x,cart,,1,,", "a,y,purchase,,1,,"]
+    assert events(content) == ["a,x,cart,,1,,", "a,z,purchase,,1,,"]
     assert stored() == []
     assert "No scale yet" in siren("scale")
 
@@ -94,7 +94,10 @@ def test_play_counts_and_values_are_kept_and_a_price_counts_only_when_paid(event
     events("user,artist,plays\na,x,1200\na,y,0\n", "--event", "play")
     log = "user,item,event,price,value\nb,x,view,9,\nb,y,purchase,9,\nb,z,purchase,9,€7.50\n"
     assert events(log) == [
-        "a,x,play,,1200,,", "b,x,view,,1,,", "b,y,purchase,,1,9,", "b,z,purchase,,1,7.5,",
+        "a,x,play,,1200,,",
+        "b,x,view,,1,,",
+        "b,y,purchase,,1,9,",
+        "b,z,purchase,,1,7.5,",
     ]
 
 
@@ -151,7 +154,9 @@ def test_importing_again_changes_nothing_and_totals_agree(database, siren, file,
 def test_recent_rows_are_queued_to_be_credited_to_lists(database, siren, file, monkeypatch):
     now = int(time.time())
     monkeypatch.setattr("siren_service.store.bulk.horizon", lambda _: (now - 100) * 10**6)
-    log = f"user,item,event,rating,time\na,x,buy,,{now - 9}\nb,x,,4,{now - 9}\nc,x,buy,,{now - 999}\n"
+    log = (
+        f"user,item,event,rating,time\na,x,buy,,{now - 9}\nb,x,,4,{now - 9}\nc,x,buy,,{now - 999}\n"
+    )
     for _ in range(2):
         siren("import", file(log))
     with database.read() as connection:
@@ -163,6 +168,8 @@ def test_evaluation_reads_a_log_as_an_import_does(file):
     [found] = load_ratings([[file(ORDERS)]], argparse.Namespace(event=["purchase"]))
     kinds = [found.vocabulary.names[code] for code in found.kinds]
     assert list(zip(kinds, found.values, strict=True)) == [
-        ("purchase", 1), ("purchase", 8), ("return", 1),
+        ("purchase", 1),
+        ("purchase", 8),
+        ("return", 1),
     ]
     assert (list(found.user_ids), found.scale) == (["13047", "17850"], NO_RATINGS)

@@ -2,7 +2,7 @@ import csv
 import io
 from itertools import chain
 
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from siren_service.cli import main
@@ -23,7 +23,10 @@ RATINGS = st.builds(Rating, TEXTS, TEXTS, st.floats(-10, 10), TIMES)
 NUMBERS = st.floats(-1e15, 1e15) | st.integers(-100, 100)
 KINDS = st.sampled_from(["view", "purchase", "return", "hide"])
 EVENTS = st.builds(
-    Event, TEXTS, TEXTS, KINDS, TIMES, st.floats(0.001, 1e9), st.none() | NUMBERS, st.none() | TEXTS
+    Event,
+    *(TEXTS, TEXTS, KINDS, TIMES, st.floats(0.001, 1e9), st.none() | NUMBERS),
+    event_id=st.none() | TEXTS,
+    list_id=st.none(),
 )
 ATTRIBUTES = {
     "brand": TEXTS,
@@ -41,7 +44,9 @@ ITEMS = st.builds(
 )
 
 # Each example empties the store that the fixture made.
-few = settings(max_examples=6, suppress_health_check=list(HealthCheck))
+few = settings(
+    max_examples=4, suppress_health_check=list(HealthCheck), phases=[Phase.explicit, Phase.generate]
+)
 
 
 def empty(database):

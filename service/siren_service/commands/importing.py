@@ -17,7 +17,9 @@ def add_parsers(commands: Commands) -> None:
         description="Store ratings and events from CSV and other text, JSON, Parquet or xlsx, also "
         "in gzip or zip. All files are checked before anything is stored.",
     )
-    parser.add_argument("files", nargs="*", metavar="FILE", help="ratings or events; - is standard input")
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="ratings or events; - is standard input"
+    )
     parser.add_argument("--items", nargs="*", metavar="FILE", help="a catalogue of items")
     parser.add_argument(
         "--dry-run", action="store_true", help="show what is understood; store nothing"

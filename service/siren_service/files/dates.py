@@ -66,7 +66,7 @@ def dated_rows(workspace: Workspace, file: OpenFile) -> str:
               FROM (SELECT *, if(ends_with(bare, 'T') OR ends_with(bare, 't'),
                                  upper(regexp_extract(bare, '{_ZONE}', 1)), '') AS zone
                     FROM (SELECT *, if(strlen(time) < 25, time, regexp_replace(
-                                     time, '( [-+][0-9]{{4}}) .*', '\\1')) AS bare
+                                     time, ' ([-+][0-9]{{4}}) .*', '\\1')) AS bare
                           FROM ({file.sql}))))"""
 
 

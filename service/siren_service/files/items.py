@@ -100,7 +100,7 @@ class ItemTable(Table):
         counts: Counter[str] = Counter()
         for text, number, count in self.workspace.all(
             f"""SELECT {cell}, {amount_sql(cell)}, count(*) FROM ({file.sql}) WHERE {cell} NOTNULL
-                GROUP BY ALL ORDER BY length({cell}) <= {attributes.TEXT_LENGTH}, hash({cell})
+                GROUP BY 1 ORDER BY length({cell}) <= {attributes.TEXT_LENGTH}, hash({cell})
                 LIMIT 10000"""
         ):
             if text.lower() not in EMPTY_WORDS:

@@ -2,8 +2,8 @@
 
 import csv
 from collections.abc import Iterable, Sequence
-from io import TextIOWrapper
-from itertools import chain
+from io import StringIO, TextIOWrapper
+from itertools import batched, chain
 from typing import TextIO
 
 from siren_service.files.cells import guard
@@ -12,7 +12,8 @@ from siren_service.files.cells import guard
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Pass numbers as numbers: text that could be a formula gets an apostrophe in front."""
     if isinstance(stream, TextIOWrapper):
-        stream.reconfigure(encoding="utf-8", newline="", write_through=False)
+        stream.reconfigure(encoding="utf-8", newline="")
     safe = ([guard(c) if isinstance(c, str) else c for c in row] for row in chain([header], rows))
-    csv.writer(stream, lineterminator="\n").writerows(safe)
-    stream.flush()
+    for some in batched(safe, 1_000, strict=False):  # the stream may be unbuffered
+        csv.writer(lines := StringIO(newline=""), lineterminator="\n").writerows(some)
+        stream.write(lines.getvalue())
