@@ -96,7 +96,7 @@ def check_layout(layout: Layout, form: Form, options: FileOptions) -> None:
         if "user" in missing:
             advice += ", or --user-id if one person made every row, or --items for a catalogue"
         raise InputError(f"no {' or '.join(missing)} column is among: {listed}. Give {advice}")
-    settled = {*found, *options.columns}
+    settled = {*found, *options.columns, *(["rating"] if "count" in found else [])}
     if found & {"rating", "event", "unavailable"}:  # what a row means is known
         settled |= {"rating", "event", "available"}
     by_variety = sorted(layout.unused.items(), key=lambda column: len({*layout.cells(column[0])}))

@@ -117,8 +117,8 @@ def read_feedback(given: str, ratings: RatingTable, events: EventTable) -> int:
             events.add(file, rows)
         elif "count" in found and "rating" not in options.columns:
             raise InputError(
-                "it counts something, but does not say what. Give the kind of event, as in "
-                "--event purchase or --event play, or --rating-column none if every row is a like"
+                "it counts something, but does not say what. Give --event purchase, --event play "
+                "or another kind. Or give --rating-column, with none if every row is a like"
             )
         else:
             ratings.add(file, rows)
