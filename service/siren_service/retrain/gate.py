@@ -14,7 +14,6 @@ import numpy as np
 from siren_model.arrays import Floats
 from siren_model.bundle.fitted import Validation
 from siren_model.bundle.model import Model
-from siren_model.bundle.parent import _was_learnt
 from siren_model.data.interactions import Interactions
 from siren_model.data.popularity import DAY
 from siren_service.retrain.cases import Cases
@@ -66,7 +65,7 @@ def objection(
 
 
 def _broken_vectors(model: Model) -> str | None:
-    if not getattr(model, "is_personal", True):  # validation chose popularity
+    if not model.is_personal:  # validation chose popularity
         return None
     # Not the users that the index was calibrated on.
     users = model.user_vectors[:: math.ceil(len(model.user_vectors) / SAMPLED_USERS)]
@@ -128,16 +127,15 @@ def _confirmed(
     drop: str, new: Validation, data: Interactions, active: Incumbent, train: Trainer
 ) -> str | None:
     """A drop may only mean that the traffic has changed, and trending is harder to beat."""
-    learnt = np.zeros(len(data.edges), bool)
-    rows = _was_learnt(active.model, data, active.model.item_ids.rows(data.item_ids))
-    learnt[data.edges.find(data.users[rows], data.items[rows])] = True
-    cases, is_recent = Cases.newest(data, ~learnt), active.age < RECORD_SECONDS
+    learnt, is_recent = active.model.learnt(data, unchanged=True), active.age < RECORD_SECONDS
+    if learnt.sum() < len(active.model.bundle.arrays["rated_items"]) / 2:
+        beats_trending = new.ndcg - new.trending_ndcg > STANDARD_ERRORS * new.standard_error
+        if beats_trending or not is_recent:
+            return None
+        return f"{drop}, and most of what that model learnt is gone, as after a faulty import"
+    cases = Cases.newest(data, ~learnt)
     if len(cases.rows) < JUDGED_FROM_USERS:
         return drop if is_recent else None
-    is_replaced = learnt.sum() < len(active.model.bundle.arrays["rated_items"]) / 2
-    beats_trending = new.ndcg - new.trending_ndcg > STANDARD_ERRORS * new.standard_error
-    if is_recent and is_replaced and not beats_trending:  # as after a faulty import
-        return f"{drop}, and most of what that model learnt from is gone"
     fresh, stale = (cases.ndcg(model)[0].mean() for model in (train(cases.others()), active.model))
     if fresh >= NEARLY * stale:
         return None
