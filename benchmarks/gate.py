@@ -1,4 +1,4 @@
-"""The gate on real data: 20 retrains on a growing store, then a model of shuffled ratings."""
+"""The gate on real data: retrains on a growing store, then a model of shuffled ratings."""
 
 import json
 from collections import Counter
@@ -13,7 +13,6 @@ from siren_service.settings import load_settings
 from siren_service.store.database import open_database
 from support.service import siren
 
-RETRAINS = 20
 NAMES = ("user_id", "item_id", "rating", "timestamp")
 # The files, and the share of their ratings that the first model learns.
 GROWING = {
@@ -37,8 +36,8 @@ def retrain():
     return json.loads(siren("models", "list", "--json").stdout)["runs"][0]
 
 
-def grow(name, columns, first_share, file):
-    ends = np.linspace(first_share, 1, RETRAINS + 1) * len(columns["rating"])
+def grow(name, columns, first_share, file, retrains):
+    ends = np.linspace(first_share, 1, retrains + 1) * len(columns["rating"])
     values, runs = columns["rating"].astype(float), []
     siren("scale", f"{values.min()}:{values.max()}")  # half stars came late to MovieLens
     for start, end in zip([0, *ends], ends, strict=False):
@@ -60,11 +59,13 @@ def shuffle(columns, file):
 def main():
     parser = parser_for(__doc__, data=f"a folder that holds {', '.join(GROWING)}")
     parser.add_argument("names", nargs="*", metavar="NAME", help="just these data sets")
+    parser.add_argument("--retrains", type=int, default=20)
     args = parser.parse_args()
     for name in args.names or GROWING:
         path, first_share = GROWING[name]
         with empty_store(args) as folder:
-            grow(name, columns := read(args.data / path), first_share, folder / "ratings.csv")
+            columns = read(args.data / path)
+            grow(name, columns, first_share, folder / "ratings.csv", args.retrains)
             if name == "ml-1m":
                 shuffle(columns, folder / "ratings.csv")
 
