@@ -13,10 +13,12 @@ import numpy as np
 import peers
 from generate import generate, write
 from harness import cost_of, empty_store, parser_for, show, timed
+from siren_model.data import splitting
 from siren_model.data.interactions import Interactions
+from siren_model.data.popularity import Popularity
 from siren_model.data.scale import Scale
+from siren_model.data.trend import Trend
 from siren_model.evaluation import metrics
-from siren_model.training.validation import hold_out
 from support.service import siren
 
 K, SCORED_USERS = 10, 10_000
@@ -59,12 +61,13 @@ def compare_with_als(columns, size, future):
         times=times,
         scale=STARS,
     )
-    split = hold_out(ratings, seed=0)  # the ratings that `siren train` validates on
+    # The ratings that `siren train` validates on.
+    held = splitting.newest(ratings.times, min(0.1, 50_000 / len(ratings)), seed=0)
     search = LARGE_SEARCH if size > 5e6 else {}
-    held_out = split.known, split.exam.held
+    held_out = ratings.select(~held), ratings.select(held)
     settings, tuning = timed(peers.tune, peers.als, ratings, split=held_out, **search)
     scores, fitting = timed(peers.als, peers.likes_of(ratings), **settings)
-    trending = split.trend.of(ratings)
+    trending = Trend.untuned(1.0).of(Popularity.of(ratings.edges))
     rows = np.searchsorted(ratings.user_ids, future.users)
     for name, cost, scorer in (
         (f"ALS, {settings}", f"{fitting:.1f} s, after {tuning:.0f} s of tuning", scores),

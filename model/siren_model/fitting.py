@@ -18,6 +18,8 @@ from siren_model.errors import SirenError
 from siren_model.settings import Settings
 
 TRAINER = (sys.executable, "-P", "-m", "siren_model.training")
+# Has glibc keep freed memory: a step would otherwise spend much of its time on page faults.
+MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 def train_in_child(
@@ -38,7 +40,7 @@ def torchrun_rank() -> int | None:
 
 
 def follow_rank_0() -> NoReturn:
-    os.execv(sys.executable, [*TRAINER, "follow"])
+    os.execve(sys.executable, [*TRAINER, "follow"], MALLOC | os.environ)
 
 
 def dismiss_other_ranks() -> None:
@@ -50,7 +52,9 @@ def _run(job: object, *, lead: bool) -> Any:
     command, results = [*TRAINER, "lead"] if lead else TRAINER, []
     with (
         suppress(BrokenPipeError, EOFError, pickle.UnpicklingError),
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=MALLOC | os.environ
+        ) as child,
     ):
         assert child.stdin
         assert child.stdout

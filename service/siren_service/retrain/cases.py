@@ -10,6 +10,8 @@ from siren_model.bundle.model import Model
 from siren_model.data.history import History
 from siren_model.data.interactions import Interactions
 from siren_model.data.popularity import Popularity
+from siren_model.data.trend import Trend
+from siren_model.evaluation import metrics
 from siren_model.ranking.catalogue import Catalogue
 from siren_model.ranking.options import ListOptions
 from siren_model.ranking.rank import rank
@@ -25,20 +27,25 @@ class Cases(NamedTuple):
 
     data: Interactions
     rows: Ints  # of `data.edges`, ascending
+    by_time: bool
 
     @classmethod
-    def newest(cls, data: Interactions, among: Mask | None = None) -> Self:
-        """The last like of the users who were active last. Among undated likes, chance decides."""
+    def choose(cls, data: Interactions, by_time: bool, among: Mask | None = None) -> Self:
+        """The last like of the users who were active last, or else likes at random."""
         edges = data.edges
         usable = edges.liked & (np.diff(edges.offsets) > 1)[edges.users]
         rows = np.flatnonzero(usable if among is None else usable & among)
-        jitter = np.random.default_rng(0).random(len(rows)) / 1000
-        times = np.nan_to_num(edges.times[rows]) + jitter
+        times = np.random.default_rng(0).random(len(rows)) / 10  # which also breaks ties
+        if by_time:
+            times += np.nan_to_num(edges.times[rows])
         last = np.full(edges.shape[0], -np.inf)
         np.maximum.at(last, edges.users[rows], times)
         rows = rows[times == last[edges.users[rows]]]
-        newest_first = np.argsort(-last[edges.users[rows]])
-        return cls(data, np.sort(rows[newest_first[:MOST_CASES]]))
+        if by_time:
+            rows = rows[np.argsort(-last[edges.users[rows]])]
+        else:
+            rows = np.random.default_rng(0).permutation(rows)
+        return cls(data, np.sort(rows[:MOST_CASES]), by_time)
 
     def others(self) -> Interactions:
         """The data without these likes."""
@@ -47,7 +54,9 @@ class Cases(NamedTuple):
 
     def ndcg(self, model: Model) -> tuple[Floats, Floats]:
         """Two of [cases]: the nDCG@10 of the model's list, and of the trending list."""
-        data, edges, scorer = self.data, self.data.edges, Scorer(model)
+        data, edges = self.data, self.data.edges
+        # For likes of all ages, the yardstick is popularity, as it is in validation.
+        scorer = Scorer(model, None if self.by_time else Trend(weight=0.0))
         positions = scorer.positions.add(data.item_ids)
         self._catch_up(scorer, positions)
         options, personal, trending = ListOptions(k=PLACES), [], []
@@ -59,9 +68,10 @@ class Cases(NamedTuple):
         wanted, catalogue = positions[edges.items[self.rows]], Catalogue(scorer.positions)
 
         def gains(requests: list[Request]) -> Floats:
-            pairs = zip(rank(scorer, catalogue, requests), wanted, strict=True)
-            places = (np.flatnonzero(listed.positions == item) for listed, item in pairs)
-            return np.array([np.sum(1 / np.log2(place + 2)) for place in places])
+            hits = np.zeros((len(requests), PLACES), bool)
+            for case, listed in enumerate(rank(scorer, catalogue, requests)):
+                hits[case, : len(listed.positions)] = listed.positions == wanted[case]
+            return metrics.dcg(hits)
 
         return gains(personal), gains(trending)
 

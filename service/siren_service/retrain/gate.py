@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siren_model.arrays import Floats
 from siren_model.bundle.fitted import Validation
 from siren_model.bundle.model import Model
 from siren_model.data.interactions import Interactions
 from siren_model.data.popularity import DAY
+from siren_model.evaluation.metrics import standard_error
 from siren_service.retrain.cases import Cases
 
 JUDGED_FROM_USERS = 30  # with fewer, a model is better than none and nothing can be measured
@@ -86,20 +86,19 @@ def _is_below_trending(validation: Validation) -> bool:
 
 def _final_weights(candidate: Model, validation: Validation, data: Interactions) -> str | None:
     """Validation saw earlier weights. These have learnt the cases, so sound ones pass easily."""
-    cases = Cases.newest(data)
+    cases = Cases.choose(data, validation.by_time)
     if len(cases.rows) < JUDGED_FROM_USERS:
         return None
     expected = LEAST_RATIO
-    # With events, the lead may come from items that a user returns to, which no case is.
-    if validation.trending_ndcg and data.edges.blocks.all():
+    if validation.trending_ndcg:
         at_least = validation.ndcg - STANDARD_ERRORS * validation.standard_error
         expected = SHARE_OF_VALIDATION * at_least / validation.trending_ndcg
     own, trending = cases.ndcg(candidate)
     shortfall = np.clip(expected, LEAST_RATIO, MOST_RATIO) * trending - own
-    if shortfall.mean() > STANDARD_ERRORS * _standard_error(shortfall):
+    if shortfall.mean() > STANDARD_ERRORS * standard_error(shortfall):
         return (
             f"its final weights do not bear out its validation: they score {own.mean():.4f} "
-            f"on users' last likes, where trending scores {trending.mean():.4f}"
+            f"on {len(own)} users' likes, where trending scores {trending.mean():.4f}"
         )
     return None
 
@@ -133,7 +132,7 @@ def _confirmed(
         if beats_trending or not is_recent:
             return None
         return f"{drop}, and most of what that model learnt is gone, as after a faulty import"
-    cases = Cases.newest(data, ~learnt)
+    cases = Cases.choose(data, new.by_time, ~learnt)
     if len(cases.rows) < JUDGED_FROM_USERS:
         return drop if is_recent else None
     fresh, stale = (cases.ndcg(model)[0].mean() for model in (train(cases.others()), active.model))
@@ -152,7 +151,3 @@ def _ratio(validation: Validation) -> tuple[float, float]:
     ratio = validation.ndcg / validation.trending_ndcg
     # A high ratio magnifies the noise of its small denominator.
     return ratio, validation.standard_error / validation.trending_ndcg * math.sqrt(max(ratio, 1))
-
-
-def _standard_error(values: Floats) -> float:
-    return float(values.std(ddof=1)) / math.sqrt(len(values))
