@@ -1,13 +1,21 @@
-"""The web console: the files of this folder, which call the API like any other client."""
+"""The web console: the files of this folder, which call the API like any other client.
 
-from importlib.resources import files
-from pathlib import PurePath
+`core/` calls the API and draws, `parts/` holds what pages share, and `pages/` the pages.
+"""
+
+from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, HTTPException, Response
 from fastapi.responses import RedirectResponse
 
 # Not `mimetypes`: on Windows it can call a script text/plain, which a browser then refuses.
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+FOLDER = Path(__file__).parent
+ASSETS = {
+    file.relative_to(FOLDER).as_posix(): file
+    for file in FOLDER.rglob("*")
+    if file.suffix in MEDIA_TYPES
+}
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -35,17 +43,15 @@ async def with_slash() -> Response:
 
 @router.get("/console")
 def page() -> Response:
-    content = (files(__name__) / "index.html").read_bytes()
-    return Response(content, headers=HEADERS, media_type="text/html")
+    return Response((FOLDER / "index.html").read_bytes(), headers=HEADERS, media_type="text/html")
 
 
-@router.get("/console/{name}")
+@router.get("/console/{name:path}")
 def asset(name: str) -> Response:
-    media_type = MEDIA_TYPES.get(PurePath(name).suffix)
-    for file in files(__name__).iterdir():  # the request's text never becomes a path
-        if media_type and file.name == name:
-            return Response(file.read_bytes(), headers=HEADERS, media_type=media_type)
-    raise HTTPException(404)
+    file = ASSETS.get(name)  # the request's text never becomes a path
+    if file is None:
+        raise HTTPException(404)
+    return Response(file.read_bytes(), headers=HEADERS, media_type=MEDIA_TYPES[file.suffix])
 
 
 def mount(app: FastAPI) -> None:

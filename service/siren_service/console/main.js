@@ -1,104 +1,96 @@
-// Which page is shown, the key, and the service's health.
+// The frame around the pages: which one is shown, and the service's health.
 
-import { ApiError, api, report, storedKey } from "./api.js";
-import { button, byId, code, notice, show } from "./dom.js";
-import { openExplore } from "./explore.js";
-import { sentence } from "./format.js";
-import { openModels } from "./models.js";
-import { openOverview } from "./overview.js";
+import { storedKey } from "./core/api.js";
+import { el, mount, redraw, render } from "./core/dom.js";
+import { capitalised } from "./core/format.js";
+import { refresh, watching } from "./core/live.js";
+import { watchHealth, watchServing } from "./core/service.js";
+import { experimentsPage } from "./pages/experiments.js";
+import { explorePage } from "./pages/explore.js";
+import { modelsPage } from "./pages/models.js";
+import { overviewPage } from "./pages/overview.js";
+import { placementsPage } from "./pages/placements.js";
+import { resultsPage } from "./pages/results.js";
+import { sliding } from "./parts/items.js";
+import { closeLock, lockView } from "./parts/lock.js";
+import { forgetFailure, operationStatus } from "./parts/operations.js";
+import { failure, quietButton } from "./parts/widgets.js";
 
-const HEALTH_MILLISECONDS = 3000;
-const PAGES = { explore: openExplore, models: openModels, overview: openOverview };
-const LOCKS = {
-  api: { name: "API key", variable: "SIREN_API_KEY", flag: "", probe: "serving" },
-  admin: { name: "admin key", variable: "SIREN_ADMIN_KEY", flag: " --admin", probe: "models" },
+const PAGES = {
+  explore: explorePage,
+  placements: placementsPage,
+  results: resultsPage,
+  experiments: experimentsPage,
+  models: modelsPage,
+  overview: overviewPage,
 };
 
-let visit = new AbortController(); // aborted when its page is left
-let health;
+let lastHealth = null;
 
 function currentPage() {
   const name = location.hash.slice(1);
   return Object.hasOwn(PAGES, name) ? name : "explore";
 }
 
-function reveal(id) {
-  visit.abort();
-  visit = new AbortController();
-  show(byId("problem"));
-  byId("forget-key").hidden = !storedKey.get();
-  for (const part of ["lock", ...Object.keys(PAGES).map((name) => `${name}-page`)]) {
-    byId(part).hidden = part !== id;
-  }
-}
-
-function openPage() {
-  const name = currentPage();
-  reveal(`${name}-page`);
-  document.title = `${sentence(name)} · Siren`;
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  }
-  PAGES[name](visit.signal).catch(report);
-}
-
-function askForKey() {
-  const { name, variable, flag, probe } = currentPage() === "models" ? LOCKS.admin : LOCKS.api;
-  reveal("lock");
-  show(byId("lock-title"), `Enter the ${name}`);
-  show(byId("lock-help"), "It is the value of ", code(variable), ", or what ",
-    code(`siren keys show${flag}`), " prints. The admin key opens every page.");
-  show(byId("lock-error"));
-  byId("key").focus();
-  byId("lock").onsubmit = async (event) => {
-    event.preventDefault();
-    const key = byId("key").value.trim();
-    try {
-      await api(probe, { key }); // first, so that a wrong key never replaces a working one
-    } catch (error) {
-      const refusal = { api: "That key is not valid.", admin: "That is not the admin key." };
-      show(byId("lock-error"), refusal[error.needs] ?? sentence(error.message));
-      byId("key").select();
-      return;
-    }
-    byId("key").value = "";
-    storedKey.set(key);
-    openPage();
-  };
-}
-
-function showProblem({ detail: error }) {
-  if (!(error instanceof ApiError)) reportError(error);
-  if (!error.needs) {
-    show(byId("problem"), notice("bad", sentence(error.message), button("Refresh", openPage)));
-    byId("problem").scrollIntoView({ block: "nearest" });
-  } else if (byId("lock").hidden) askForKey();
-}
-
-async function followHealth() {
-  if (!document.hidden) {
-    const signal = AbortSignal.timeout(3 * HEALTH_MILLISECONDS);
-    const before = health;
-    health = await api("health/ready", { signal }).catch(() => ({ status: "down" }));
-    const [tone, text] = { ok: ["good", "Healthy"], degraded: ["warn", "Database down"],
-      down: ["bad", "Not answering"] }[health.status];
-    if (before?.status !== health.status) {
-      byId("health").className = `health ${tone}`;
-      show(byId("health"), text);
-    }
-    if (before && health.status === "ok" && byId("lock").hidden) {
-      const swapped = before.model_version !== health.model_version;
-      if (before.status !== "ok" || (swapped && currentPage() === "explore")) openPage();
-    }
-  }
-  setTimeout(followHealth, HEALTH_MILLISECONDS);
-}
-
-byId("forget-key").onclick = () => {
+function forgetKey() {
   storedKey.forget();
   location.reload();
-};
-addEventListener("problem", showProblem);
-addEventListener("hashchange", openPage);
-openPage();
-followHealth();
+}
+
+/** A new model, an outage or a recovery changes what every answer would say. */
+function followHealth({ data, error, isLoading }) {
+  if (isLoading) return;
+  const health = JSON.stringify(error ? error.status : [data.status, data.model_version]);
+  if (lastHealth && health !== lastHealth) {
+    if (!error && data.status === "ok") forgetFailure({ onlyOutage: true });
+    refresh();
+  }
+  lastHealth = health;
+}
+
+function healthMark({ data, error }) {
+  if (error) return ["bad", error.status === 503 ? "Not ready" : "Not answering"];
+  if (!data) return ["plain", ""];
+  if (data.status === "ok") return ["good", "Healthy"];
+  return ["warn", data.database ? "Degraded" : "Database down"];
+}
+
+function header(current, health) {
+  const [tone, text] = healthMark(health);
+  return el("header.top", {}, el("div.top-inner", {},
+    el("span.brand", {},
+      el("img", { src: "console/logo.svg", alt: "", width: 28, height: 28 }), "Siren"),
+    el("nav", { "aria-label": "Pages" }, Object.keys(PAGES).map((name) =>
+      el("a", { href: `#${name}`, "aria-current": name === current ? "page" : null },
+        capitalised(name)))),
+    el("div.top-end", {},
+      storedKey.get() && quietButton("Forget key", forgetKey),
+      el(`span.health.${tone}`, { id: "health", role: "status" }, text))));
+}
+
+function view() {
+  const [name, health, serving] = [currentPage(), watchHealth(), watchServing()];
+  followHealth(health);
+  document.title = `${capitalised(name)} · Siren`;
+  const page = serving.data ? PAGES[name](serving.data) : el("div.heading", {}, failure(serving));
+  return [
+    header(name, health),
+    el("main", {}, lockView() ?? el("div", { key: name }, page), operationStatus()),
+  ];
+}
+
+// The second half of a double click, or a held key, would press whatever has moved into place.
+for (const type of ["click", "keydown"]) {
+  addEventListener(type, (event) => {
+    const isRepeat = event.detail > 1 || (event.repeat && event.key === "Enter");
+    if (!isRepeat || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, { capture: true });
+}
+addEventListener("hashchange", () => {
+  closeLock();
+  forgetFailure();
+  redraw();
+});
+mount(() => sliding(() => render(document.getElementById("console"), watching(view))));
