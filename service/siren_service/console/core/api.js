@@ -41,7 +41,8 @@ export async function api(address, options = {}) {
   url.search = new URLSearchParams(query);
   const headers = body ? { "Content-Type": "application/json" } : {};
   // A header holds bytes, and the service compares keys as UTF-8.
-  if (key) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
+  const keyBytes = new TextEncoder().encode(key ?? "");
+  if (key) headers.Authorization = `Bearer ${String.fromCharCode(...keyBytes)}`;
   const request = { method, body: JSON.stringify(body), headers, signal, cache: "no-store" };
   const response = await fetch(url, request).catch(() => null);
   const answer = response?.status === 204 ? {} : await response?.json().catch(() => null);

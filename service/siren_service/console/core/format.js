@@ -49,7 +49,8 @@ export function shortener(texts, length) {
     if (letters.length <= length) return text;
     const partings = long.map((other) => letters.findIndex((letter, at) => letter !== other[at]));
     const near = new Set(partings.flatMap((at) => [at - 2, at - 1, at, at + 1, at + 2, at + 3]));
-    const isKept = (at) => at < 0.6 * length || at >= letters.length - 0.25 * length || near.has(at);
+    const [head, tail] = [0.6 * length, letters.length - 0.25 * length];
+    const isKept = (at) => at < head || at >= tail || near.has(at);
     return letters.map((letter, at) => {
       if (isKept(at)) return letter;
       return isKept(at - 1) ? "…" : "";

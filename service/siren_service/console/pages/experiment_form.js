@@ -6,7 +6,8 @@ import { watch } from "../core/live.js";
 import { kindChoices } from "../parts/events.js";
 import { action, operate } from "../parts/operations.js";
 import {
-  button, cardHead, field, form, hint, input, nameField, quietButton, removeButton, select,
+  button, cardHead, choicesOf, field, form, hint, input, nameField, quietButton, removeButton,
+  select,
 } from "../parts/widgets.js";
 
 export const METRICS = {
@@ -48,8 +49,8 @@ function start({ name, arms, ...rest }, close) {
 }
 
 export function experimentForm(plan, kinds, close) {
-  const placements = (watch("placements", "placements").data?.placements ?? [])
-    .map(({ name }) => [name, name]);
+  const placements = choicesOf(
+    watch("placements", "placements").data?.placements.map(({ name }) => name) ?? []);
   const { arms } = plan;
   return form("form.card", () => start(plan, close),
     cardHead("New experiment"),

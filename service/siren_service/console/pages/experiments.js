@@ -32,8 +32,9 @@ export function experimentsPage({ event_kinds: kinds }) {
     stack(failure(found), loading(found),
       planned && experimentForm(planned, kinds, () => (planned = null)),
       experiments?.map(experimentCard),
-      experiments?.length === 0 && !planned && el("section.card", {}, emptyState("No experiments yet",
-        "A good first one compares personal lists with the trending list, to see what they add."))),
+      experiments?.length === 0 && !planned && el("section.card", {},
+        emptyState("No experiments yet",
+          "A good first one compares personal lists with trending, to see what they add."))),
   ];
 }
 
@@ -43,11 +44,11 @@ function experimentCard(experiment) {
   const bounds = arms.flatMap(({ lift }) => (lift ? [lift.low, lift.high ?? WIDEST_AXIS] : []));
   const reach = Math.min(1.1 * Math.max(0.01, ...bounds.map(Math.abs)), WIDEST_AXIS);
   const buttons = el("div.actions", {},
-    isOn ? action("Stop", asAdmin(() => stop(name))) : action("Delete", asAdmin(() => remove(name))),
+    action(isOn ? "Stop" : "Delete", asAdmin(() => (isOn ? stop(name) : remove(name)))),
     winner && !adopted &&
       action("Adopt the winner", asAdmin(() => adopt(experiment)), { class: "primary" }));
-  return el("div", { key: name }, card(name,
-    [badge(...STATUSES[status]), experiment.simulated && badge("warn", "Simulated traffic"), buttons],
+  const simulated = experiment.simulated && badge("warn", "Simulated traffic");
+  return el("div", { key: name }, card(name, [badge(...STATUSES[status]), simulated, buttons],
     muted(summary(experiment)),
     notice(VERDICTS[experiment.verdict] ?? "info", sentence(experiment.message)),
     experiment.warnings.map((warning) => notice("warn", sentence(warning))),
@@ -91,7 +92,7 @@ function armRow(arm, isControl, { metric, winner, adopted }, reach) {
 }
 
 async function stop(name) {
-  const text = "Everyone gets the usual lists again. Its figures are kept, but it cannot be resumed.";
+  const text = "Everyone gets the usual lists again. The figures stay, but it cannot be resumed.";
   if (!await confirmed(`Stop ${name}?`, text, "Stop")) return;
   operate("Stopping the experiment", path`experiments/${name}/stop`);
 }

@@ -2,9 +2,12 @@
 
 import { el } from "../core/dom.js";
 import { number, sentence } from "../core/format.js";
-import { bound, button, field, hint, input, quietButton, select } from "../parts/widgets.js";
+import {
+  bound, button, choicesOf, field, hint, input, quietButton, select,
+} from "../parts/widgets.js";
 
 const EXCERPT = 30; // characters on each side of an error
+const PLAIN_NAME = /^(?!(and|or|not|in|true|false)$)[a-z_]\w*$/i; // others need backquotes
 
 const compare = (operator) => (name, value) => `${name} ${operator} ${value}`;
 const EQUALITY = { is: compare("=="), "is not": compare("!=") };
@@ -72,7 +75,8 @@ function picker(holder, condition, attributes) {
     const value = isText ? JSON.stringify(condition.value) : condition.value;
     const before = holder.filter.trim();
     const kept = /\bor\b/i.test(before) ? `(${before})` : before; // "and" binds more tightly
-    holder.filter = [kept, TESTS[type][condition.test](name, value)].filter(Boolean).join(" and ");
+    const added = TESTS[type][condition.test](PLAIN_NAME.test(name) ? name : `\`${name}\``, value);
+    holder.filter = kept ? `${kept} and ${added}` : added;
     if (type !== "boolean") condition.value = "";
   };
   const onkeydown = (event) => {
@@ -80,15 +84,14 @@ function picker(holder, condition, attributes) {
     event.preventDefault(); // it would save the placement
     add();
   };
-  const pairs = (names) => names.map((each) => [each, each]);
   const inputType = (isText && (type === "date" ? "date" : "text")) || "number";
   const bounds = [min, max].map((value) => (type === "number" ? number(value) : value));
   return el("div.picker", {},
     el("div.fields", {},
-      field("Attribute", select(condition, "name", pairs(attributes.map((each) => each.name)))),
-      field("Test", select(condition, "test", pairs(Object.keys(TESTS[type])))),
+      field("Attribute", select(condition, "name", choicesOf(attributes.map((each) => each.name)))),
+      field("Test", select(condition, "test", choicesOf(Object.keys(TESTS[type])))),
       field("Value", type === "boolean"
-        ? select(condition, "value", pairs(["true", "false"]))
+        ? select(condition, "value", choicesOf(["true", "false"]))
         : input(condition, "value", {
           type: inputType, step: "any", list: inputType === "text" && `values-${name}`, onkeydown,
         }))),

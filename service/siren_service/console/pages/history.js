@@ -79,8 +79,8 @@ function eventsPart(visitor, kinds) {
 }
 
 async function unhide(userId, event) {
-  const text = `This is not a trial. It deletes the stored hide, so "${shorten(titleOf(event), 60)}" ` +
-    `can be recommended to ${whose(userId)} again.`;
+  const text = "This is not a trial. It deletes the stored hide, so " +
+    `"${shorten(titleOf(event), 60)}" can be recommended to ${whose(userId)} again.`;
   if (!await confirmed("Unhide this item?", text, "Unhide")) return;
   const query = { item_id: event.item_id, event: "hide" };
   operate("Unhiding", path`users/${userId}/events`, { method: "DELETE", query });

@@ -74,7 +74,8 @@ async function retrain({ held }) {
     el("label.check", {}, el("input", { type: "checkbox", name: "force" }),
       "Train even if nothing has changed"));
   if (!form) return;
-  operate("Starting the retrain", "models/retrain", { body: { force: form.has("force") } }, showRun);
+  const body = { force: form.has("force") };
+  operate("Starting the retrain", "models/retrain", { body }, showRun);
 }
 
 async function rollBack(run) {

@@ -45,7 +45,8 @@ function totals({ users, items, ratings, events, model, distribution: values, ..
     figure("Items", number(items), each(items)),
     (ratings > 0 || !events) && figure("Ratings", number(ratings),
       rest.sentiments.length > 0 && `${percent(likes / ratings)} are likes`),
-    events > 0 && figure("Events", number(events), `of ${counted(rest.events_by_kind.length, "kind")}`),
+    events > 0 &&
+      figure("Events", number(events), `of ${counted(rest.events_by_kind.length, "kind")}`),
     model
       ? figure("Model age", duration(secondsSince(model.started_at)),
         `${number(rest.ratings_since_model)} new ${noun} since`)
@@ -76,7 +77,7 @@ function distribution({ distribution: values, sentiments, scale }) {
 }
 
 const byKind = ({ events_by_kind: pairs }, kinds) =>
-  card("Events by kind", null, ranking(pairs.toSorted((a, b) => b[1] - a[1]).map(([kind, value]) => (
+  card("Events by kind", null, ranking(pairs.map(([kind, value]) => (
     { name: capitalised(kind), value, text: number(value), tone: toneOf(kind, kinds) }))));
 
 function healthCard({ data, error }, model) {

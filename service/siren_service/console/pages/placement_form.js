@@ -6,8 +6,8 @@ import { TYPING, watch } from "../core/live.js";
 import { ROW_CHOICES } from "../parts/events.js";
 import { titleOf, titles } from "../parts/items.js";
 import {
-  badge, code, failure, field, hint, input, loading, muted, quietButton, removeButton, searchBox,
-  select,
+  badge, choicesOf, code, failure, field, hint, input, loading, muted, quietButton, removeButton,
+  searchBox, select,
 } from "../parts/widgets.js";
 import { expressionField, valueLists } from "./expression.js";
 
@@ -56,7 +56,8 @@ function boosts(rules, attributes, errorAt) {
         problem(errorAt(`${sent}.factor`))),
       removeButton(`boost ${at + 1}`, () => rules.boosts.splice(at, 1)));
   };
-  return part("Boosts", "The factor multiplies an item's odds. Above 1 promotes, and under 1 buries.",
+  return part("Boosts",
+    "The factor multiplies an item's odds. Above 1 promotes, and under 1 buries.",
     rules.boosts.map(row),
     quietButton("Add a boost", () => rules.boosts.push({ filter: "", factor: "2" })));
 }
@@ -104,7 +105,7 @@ function limits(rules, attributes, error) {
     .filter((name) => !rules.limits.some((limit) => limit.name === name));
   const row = (limit, at) => el("div.entry", {},
     field("For each value of",
-      select(limit, "name", [limit.name, ...free].sort().map((name) => [name, name]))),
+      select(limit, "name", choicesOf([limit.name, ...free].sort()))),
     el("div.narrow", {}, field("At most", input(limit, "most", COUNT))),
     removeButton(`limit ${at + 1}`, () => rules.limits.splice(at, 1)));
   return part("Limits", "Keeps one brand or category from filling the list.",

@@ -2,7 +2,7 @@
 
 import { path } from "../core/api.js";
 import { el } from "../core/dom.js";
-import { moment } from "../core/format.js";
+import { fullStop, moment } from "../core/format.js";
 import { TYPING, watch } from "../core/live.js";
 import { TRIAL_OPTIONS } from "../core/service.js";
 import { rankedList } from "../parts/items.js";
@@ -91,7 +91,8 @@ function preview(list, rules, picker) {
       list.latest?.source === "trending" && badge("plain", "Trending")),
     picker,
     isRefused
-      ? notice("warn", `No preview, because of ${list.error.field ?? "an option"}: ${list.error.message}`)
+      ? notice("warn", ["There is no preview until ", code(list.error.field ?? "an option"),
+        ` is corrected: ${fullStop(list.error.message)}`])
       : failure(list),
     el("div.list", { id: "list", "aria-busy": list.isLoading },
       items?.length > 0 &&

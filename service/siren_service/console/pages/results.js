@@ -6,8 +6,8 @@ import { watch } from "../core/live.js";
 import { DATE, byPeriod } from "../parts/buckets.js";
 import { barChart, ranking } from "../parts/charts.js";
 import {
-  aside, card, code, emptyState, failure, field, figure, heading, hint, link, loading, notice,
-  select, stack,
+  aside, card, choicesOf, code, emptyState, failure, field, figure, heading, hint, link, loading,
+  notice, select, stack,
 } from "../parts/widgets.js";
 
 const DAY = 86_400_000;
@@ -24,8 +24,10 @@ const choices = { days: "30", placement: "", model: "", measure: ":events" };
 const seen = { placement: new Set(), model: new Set() }; // a filtered answer lacks the others
 
 /** The measure's name is one of MEASURES, or a kind of event. */
-const measureOf = (name) => MEASURES[name] ??
-  { label: `${capitalised(name)} events`, of: ({ events }) => (Object.hasOwn(events, name) ? events[name] : 0) };
+const measureOf = (name) => (Object.hasOwn(MEASURES, name) ? MEASURES[name] : {
+  label: `${capitalised(name)} events`,
+  of: ({ events }) => (Object.hasOwn(events, name) ? events[name] : 0),
+});
 
 export function resultsPage() {
   const { days, placement, model } = choices;
@@ -51,7 +53,7 @@ export function resultsPage() {
 
 function filter(name, report) {
   for (const row of report?.[`by_${name}`] ?? []) if (row[name]) seen[name].add(row[name]);
-  return select(choices, name, [["", "All"], ...[...seen[name]].sort().map((each) => [each, each])]);
+  return select(choices, name, [["", "All"], ...choicesOf([...seen[name]].sort())]);
 }
 
 const notices = ({ simulated, logging, dropped }) => [
@@ -112,5 +114,5 @@ function breakdown(report, name, none, { label, of, isExposure }) {
     detail: !isExposure && row.lists > 0 &&
       `${amount((100 * of(row)) / row.lists)} per 100 lists, of ${number(row.lists)}`,
   }));
-  return card(`By ${name}`, aside(label), ranking(rows.sort((a, b) => b.value - a.value)));
+  return card(`By ${name}`, aside(label), ranking(rows));
 }

@@ -22,7 +22,7 @@ export class Rules {
     this.filter = filter ?? "";
     this.boosts = (boosts ?? []).map((boost) => ({ ...boost, factor: String(boost.factor) }));
     this.pins = (pins ?? []).map((pin) => ({ ...pin, position: String(pin.position) }));
-    this.limits = Object.entries(limits ?? {}).map(([name, most]) => ({ name, most: String(most) }));
+    this.limits = Object.entries(limits ?? {}).map(([name, most]) => ({ name, most: `${most}` }));
   }
 
   /** Those that are sent: a boost with no filter is still being written. */

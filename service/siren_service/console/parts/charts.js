@@ -85,12 +85,12 @@ export function lineChart(points, baseline, { columns, keys }) {
   return frame(scale, marks, labels, { columns, rows, keys });
 }
 
-/** Bars that lie down, for things with names. A row has a `name`, a `value` and its `text`. */
+/** Bars that lie down, the longest first. A row has a `name`, a `value` and its `text`. */
 export function ranking(rows) {
-  const highest = Math.max(...rows.map(({ value }) => value));
-  return el("ul.lying", {}, rows.map(({ name, value, text, detail, tone = "info" }) =>
-    el("li", {}, el("span", {}, name), el("strong", {}, text), meter(tone, value / highest),
-      detail && el("span.muted.small", {}, detail))));
+  const sorted = rows.toSorted((a, b) => b.value - a.value);
+  return el("ul.lying", {}, sorted.map(({ name, value, text, detail, tone = "info" }) =>
+    el("li", {}, el("span", {}, name), el("strong", {}, text),
+      meter(tone, value / sorted[0].value), detail && el("span.muted.small", {}, detail))));
 }
 
 /** An interval around 0, on an axis from -reach to reach. A null `high` has no bound. */

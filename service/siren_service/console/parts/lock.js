@@ -49,9 +49,10 @@ async function unlock(role) {
 /** What stands in for the page while it lacks a key, or null. */
 export function lockView() {
   const role = missingKey() ?? (waiting && "admin");
-  if (!role) return null;
+  const { data: serving, error } = watchServing();
+  if (!role || error?.status === 403) return null; // no key helps there, and the error says why
   const back = waiting && button("Go back", closeLock);
-  if (role === "admin" && watchServing().data?.has_admin_key === false) {
+  if (role === "admin" && serving?.has_admin_key === false) {
     return el("section.card.lock", {}, el("h1", {}, "This server has no admin key"),
       muted("This needs one. Set ", code("SIREN_ADMIN_KEY"), " or run ", code("siren keys init"),
         ", then start the server again."), back);

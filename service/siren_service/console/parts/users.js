@@ -24,7 +24,7 @@ export function userPicker() {
   if (search && entered === search && ids.length) chosenUser.id = ids[0];
   if (entered !== search || !found.isLoading) entered = null;
 
-  const shown = chosenUser.id === null || ids.includes(chosenUser.id) ? ids : [chosenUser.id, ...ids];
+  const shown = [null, ...ids].includes(chosenUser.id) ? ids : [chosenUser.id, ...ids];
   const cut = shortener(shown, ID_LENGTH);
   const chip = (label, id) => button(label, () => (chosenUser.id = id),
     { key: id, class: "chip", title: id, "aria-pressed": id === chosenUser.id });

@@ -76,10 +76,13 @@ export const input = (state, name, attributes = {}) =>
 /** `choices` are [value, text]. A value that is not among them is added, and so never hidden. */
 export function select(state, name, choices, attributes = {}) {
   const chosen = state[name];
-  const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen, chosen]];
+  const isOffered = choices.some(([value]) => value === chosen);
+  const all = isOffered ? choices : [...choices, [chosen, chosen]];
   return el("select", { ...attributes, ...bound(state, name) },
     all.map(([value, text]) => el("option", { key: value, value }, text)));
 }
+
+export const choicesOf = (names) => names.map((name) => [name, name]);
 
 export const field = (label, control) => el("label.field", {}, el("span", {}, label), control);
 
@@ -114,5 +117,5 @@ export const nameField = (state, attributes) => field("Name", input(state, "name
   ...attributes,
 }));
 
-export const removeButton = (what, remove) =>
-  button(icon("remove"), remove, { class: "thumb", title: "Remove", "aria-label": `Remove ${what}` });
+export const removeButton = (what, remove) => button(icon("remove"), remove,
+  { class: "thumb", title: "Remove", "aria-label": `Remove ${what}` });

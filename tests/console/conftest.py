@@ -1,0 +1,70 @@
+"""Headless Chromium, and one `siren serve` on the generated sample, shared by these tests."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from console.steps import ADMIN_KEY, API_KEY, enter
+from support.servers import require
+from support.service import Api, retrain, siren
+
+NO_NETWORK = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="package")  # not longer: Playwright occupies the thread's event loop
+def browser():
+    flags = ["--disable-gpu", "--disable-quic", "--no-first-run", *NO_NETWORK]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=require("chromium"), args=flags)
+
+
+@pytest.fixture(scope="package")
+def shop(browser, tmp_path_factory):
+    home = tmp_path_factory.mktemp("shop")
+    siren("sample", home)
+    siren("import", home / "ratings.csv", "--items", home / "items.csv", home=home)
+    siren("import", home / "events.csv", home=home)
+    version = retrain(home=home).version
+    with Api(home=home, api_key=API_KEY, admin_key=ADMIN_KEY, events="follow=bookmark") as api:
+        api.home, api.version = home, version
+        yield api
+
+
+@pytest.fixture
+def site(shop):
+    """The shop, serving its first model whatever an earlier test published."""
+    shop.http.post(f"/models/{shop.version}/activate").raise_for_status()
+    shop.http.post("/models/release").raise_for_status()
+    shop.wait_for_model(shop.version)
+    return shop
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. A script error, a blocked load or an outside request fails the test."""
+    pages, faults = [], []
+
+    def open_console(api, key=None, name="explore", **options):
+        def check(request):
+            if not request.url.startswith(f"{api.url}/") or (key and key in request.url):
+                faults.append(request.url)
+
+        def read(log):
+            if not log.text.startswith("Failed to load resource"):
+                faults.append(log.text)
+
+        pages.append(page := browser.new_page(reduced_motion="reduce", **options))
+        page.on("request", check)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", read)
+        page.goto(f"{api.url}/#{name}")
+        if key:
+            enter(page, "Key", key)
+            expect(page.get_by_label("Key", exact=True)).to_be_hidden()
+        return page
+
+    yield open_console
+    for page in pages:
+        page.close()
+    assert not faults
