@@ -20,24 +20,15 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def shop(browser, tmp_path_factory):
+def site(browser, tmp_path_factory):
     home = tmp_path_factory.mktemp("shop")
     siren("sample", home)
-    siren("import", home / "ratings.csv", "--items", home / "items.csv", home=home)
-    siren("import", home / "events.csv", home=home)
-    version = retrain(home=home).version
+    feedback = (home / "ratings.csv", home / "events.csv")
+    siren("import", *feedback, "--items", home / "items.csv", home=home)
+    retrain(home=home)
     with Api(home=home, api_key=API_KEY, admin_key=ADMIN_KEY, events="follow=bookmark") as api:
-        api.home, api.version = home, version
+        api.home = home
         yield api
-
-
-@pytest.fixture
-def site(shop):
-    """The shop, serving its first model whatever an earlier test published."""
-    shop.http.post(f"/models/{shop.version}/activate").raise_for_status()
-    shop.http.post("/models/release").raise_for_status()
-    shop.wait_for_model(shop.version)
-    return shop
 
 
 @pytest.fixture

@@ -7,6 +7,10 @@ MARKUP = '<img src=x onerror="document.title=1"><b>&amp;</b>'
 PHONE = {"viewport": {"width": 320, "height": 640}, "color_scheme": "dark"}
 
 
+def post(site, path, body=None):
+    return site.http.post(path, json=body).raise_for_status().json()
+
+
 def enter(page, label, text):
     page.get_by_label(label, exact=True).fill(text)
     page.keyboard.press("Enter")

@@ -17,6 +17,7 @@ from console.steps import (
     listed,
     no_longer_sees,
     pick,
+    post,
     press,
     sees,
     try_event,
@@ -24,10 +25,6 @@ from console.steps import (
 from support.service import ids, siren
 
 UNTRACKED = {"k": 10, "track": False}
-
-
-def post(site, path, body):
-    return site.http.post(path, json=body).raise_for_status().json()
 
 
 def find(page, words):
