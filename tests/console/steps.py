@@ -59,6 +59,12 @@ def listed(page):
     return page.locator("#list li").evaluate_all("rows => rows.map(row => row.dataset.item)")
 
 
+def figures(page, title):
+    """A chart's table of figures."""
+    rows = card(page, title).locator("tbody tr")
+    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.textContent))")
+
+
 def try_event(row, kind):
     row.get_by_role("button", name="Try an event").click()
     press(row, kind)

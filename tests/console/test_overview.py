@@ -8,6 +8,7 @@ from console.steps import (
     ask_again,
     assert_fits_a_phone,
     card,
+    figures,
     go,
     listed,
     no_longer_sees,
@@ -15,12 +16,6 @@ from console.steps import (
     sees,
 )
 from support.service import Api, siren
-
-
-def figures(page, title):
-    """A chart's table of figures."""
-    rows = card(page, title).locator("tbody tr")
-    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.textContent))")
 
 
 def test_the_totals_are_the_servers_and_fit_a_phone(site, visit):

@@ -16,7 +16,7 @@ export const METRICS = {
   value: "Value per user",
 };
 const RATING_GOALS = new Map([["rating", "Any rating"], ["rating:like", "A good rating"]]);
-const SOURCES = [["", "Personal"], ["trending", "Trending"]];
+const SOURCES = [["", "Unchanged"], ["personal", "Personal"], ["trending", "Trending"]];
 const RECIPES = [["", "The site's model"], ["live", "Own, live"], ["paper", "Own, paper"]];
 const ARMS = { least: 2, most: 10 };
 
@@ -72,6 +72,6 @@ export function experimentForm(plan, kinds, close) {
           field("Training options", input(arm, "options", { placeholder: "live.epochs=3" }))),
         arms.length > ARMS.least && removeButton(`arm ${at + 1}`, () => arms.splice(at, 1))))),
     arms.length < ARMS.most && quietButton("Add an arm", () => arms.push(newArm(""))),
-    hint("Each user stays in one arm. Give every arm a share, or none."),
+    hint("Each user stays in one arm. Arms with no share split the rest equally."),
     el("div.actions", {}, button("Cancel", close), action("Start", null, { class: "primary" })));
 }

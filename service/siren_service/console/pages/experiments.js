@@ -41,12 +41,13 @@ export function experimentsPage({ event_kinds: kinds }) {
 function experimentCard(experiment) {
   const { name, status, arms, winner, adopted } = experiment;
   const isOn = status === "running" || status === "preparing";
+  const winning = arms.find((arm) => arm.name === winner);
   const bounds = arms.flatMap(({ lift }) => (lift ? [lift.low, lift.high ?? WIDEST_AXIS] : []));
   const reach = Math.min(1.1 * Math.max(0.01, ...bounds.map(Math.abs)), WIDEST_AXIS);
   const buttons = el("div.actions", {},
-    action(isOn ? "Stop" : "Delete", asAdmin(() => (isOn ? stop(name) : remove(name)))),
+    action(isOn ? "Stop" : "Delete", asAdmin(() => (isOn ? stop(name) : remove(experiment)))),
     winner && !adopted &&
-      action("Adopt the winner", asAdmin(() => adopt(experiment)), { class: "primary" }));
+      action("Adopt the winner", asAdmin(() => adopt(name, winning)), { class: "primary" }));
   const simulated = experiment.simulated && badge("warn", "Simulated traffic");
   return el("div", { key: name }, card(name, [badge(...STATUSES[status]), simulated, buttons],
     muted(summary(experiment)),
@@ -76,13 +77,16 @@ function liftText({ estimate, low, high }) {
   return [estimate !== null && el("strong", {}, change(estimate)), " ", aside(range)];
 }
 
-function armRow(arm, isControl, { metric, winner, adopted }, reach) {
+function armRow(arm, isControl, { name, metric, status, winner, adopted }, reach) {
   const format = metric === "conversion" ? rate : amount;
   return el("li.arm", { key: arm.name },
     el("div", {},
       el("p.line", {}, el("strong", {}, arm.name),
         arm.name === winner && badge("good", "Winner"),
-        arm.name === adopted && badge("info", "Adopted")),
+        arm.name === adopted && badge("info", "Adopted"),
+        !winner && !adopted && status !== "preparing" &&
+          action("Adopt", asAdmin(() => adopt(name, arm)),
+            { class: "quiet", "aria-label": `Adopt ${arm.name}` })),
       hint(`${percent(arm.share)} of users get ${differences(arm)}`)),
     el("div", {}, el("strong", {}, arm.rate === null ? "–" : format(arm.rate)),
       hint(counted(arm.users, "user"))),
@@ -97,14 +101,15 @@ async function stop(name) {
   operate("Stopping the experiment", path`experiments/${name}/stop`);
 }
 
-async function adopt({ name, winner, arms }) {
-  const arm = arms.find((each) => each.name === winner);
+async function adopt(name, arm) {
   const text = `This ends ${name}, and all its users get ${differences(arm)}.`;
-  if (!await confirmed(`Adopt ${winner}?`, text, "Adopt")) return;
-  operate("Adopting the winner", path`experiments/${name}/adopt`, { body: { arm: winner } });
+  if (!await confirmed(`Adopt ${arm.name}?`, text, "Adopt")) return;
+  operate("Adopting the winner", path`experiments/${name}/adopt`, { body: { arm: arm.name } });
 }
 
-async function remove(name) {
-  if (!await confirmed(`Delete ${name}?`, "Its figures are lost for good.", "Delete")) return;
+async function remove({ name, adopted, placement }) {
+  const text = ["Its figures are lost for good.", adopted && !placement &&
+    " Lists also stop using the adopted arm's source and placement."];
+  if (!await confirmed(`Delete ${name}?`, text, "Delete")) return;
   operate("Deleting the experiment", path`experiments/${name}`, { method: "DELETE" });
 }

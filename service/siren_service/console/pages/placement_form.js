@@ -13,7 +13,9 @@ import { expressionField, valueLists } from "./expression.js";
 
 const VALUES_OFFERED = 1000;
 const ITEMS_FOUND = 5;
+const SOURCES = [["", "Personal"], ["trending", "Trending"]];
 const COUNT = { type: "number", min: 1, step: 1 };
+const AMOUNT = { type: "number", min: 0, step: "any" };
 
 const pinning = { search: "" };
 
@@ -27,9 +29,11 @@ export function ruleFields(rules, error) {
     el("div.fields", {},
       field("Items", input(rules, "k", { ...COUNT, placeholder: "20" })),
       field("Kind of list", select(rules, "row", ROW_CHOICES)),
-      field("Diversity", input(rules, "diversity",
-        { type: "number", min: 0, max: 1, step: "any", placeholder: "0" }))),
-    problem(errorAt("k", "diversity")),
+      field("Source", select(rules, "source", SOURCES)),
+      field("Diversity, 0 to 1", input(rules, "diversity", { ...AMOUNT, placeholder: "0" })),
+      field("Skip ignored items for days",
+        input(rules, "rotate", { ...AMOUNT, placeholder: "None" }))),
+    problem(errorAt("k", "diversity", "rotate")),
     part("Filter", ["Only items that pass it are listed, as in ",
       code('price < 20 and not "Horror" in categories'), "."],
     expressionField("Items must match", rules, attributes, errorAt("filter"))),
@@ -52,7 +56,7 @@ function boosts(rules, attributes, errorAt) {
     return el("div.entry", {},
       expressionField(`Boost ${at + 1}: items that match`, boost, attributes,
         errorAt(`${sent}.filter`)),
-      el("div.narrow", {}, field("Factor", input(boost, "factor", { type: "number", step: "any" })),
+      el("div.narrow", {}, field("Factor", input(boost, "factor", AMOUNT)),
         problem(errorAt(`${sent}.factor`))),
       removeButton(`boost ${at + 1}`, () => rules.boosts.splice(at, 1)));
   };

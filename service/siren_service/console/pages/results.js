@@ -11,6 +11,7 @@ import {
 } from "../parts/widgets.js";
 
 const DAY = 86_400_000;
+const DEFAULT_DAYS = "30"; // the server's
 const PERIODS = [7, 30, 90, 365].map((days) => [String(days), `Last ${days} days`]);
 const allEvents = ({ events }) => sum(Object.values(events));
 const MEASURES = {
@@ -20,7 +21,8 @@ const MEASURES = {
   ":items": { label: "Items shown", of: (row) => row.items_shown, isExposure: true },
 };
 
-const choices = { days: "30", placement: "", model: "", measure: ":events" };
+let today = Date.now(); // once the server has said, in its time zone
+const choices = { days: DEFAULT_DAYS, placement: "", model: "", measure: ":events" };
 const seen = { placement: new Set(), model: new Set() }; // a filtered answer lacks the others
 
 /** The measure's name is one of MEASURES, or a kind of event. */
@@ -31,13 +33,15 @@ const measureOf = (name) => (Object.hasOwn(MEASURES, name) ? MEASURES[name] : {
 
 export function resultsPage() {
   const { days, placement, model } = choices;
-  const from = new Date(Date.now() - (days - 1) * DAY).toISOString().slice(0, 10);
-  const query = { from, ...(placement && { placement }), ...(model && { model }) };
+  const from = days !== DEFAULT_DAYS &&
+    new Date(today - (days - 1) * DAY).toISOString().slice(0, 10);
+  const query = Object.entries({ from, placement, model }).filter(([, value]) => value);
   const results = watch("results", "results", { query, isCostly: true });
   const report = results.data;
+  if (report) today = Date.parse(report.to);
   const kinds = Object.keys(results.latest?.total.events ?? {});
   return [
-    heading("Results", "What the lists were shown for, and what people did next."),
+    heading("Results", "How many lists were shown, and what people did next."),
     stack(
       el("div.fields", {},
         field("Period", select(choices, "days", PERIODS)),

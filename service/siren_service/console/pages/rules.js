@@ -10,7 +10,7 @@ const numeric = (text) => (text === "" ? text : Number(text));
 export class Rules {
   /** `saved` are the options that the form starts from. Those with no field stay in `others`. */
   constructor(saved = {}) {
-    const { k, diversity, filter, boosts, pins, max_per: limits, ...rest } = saved;
+    const { k, diversity, source, rotate, filter, boosts, pins, max_per: limits, ...rest } = saved;
     const { with_event: having, without_event: lacking, ...unrelated } = rest;
     const events = { with_event: having, without_event: lacking };
     const row = Object.keys(ROWS).find((name) => same(ROWS[name].options ?? {}, events));
@@ -19,6 +19,8 @@ export class Rules {
     this.others = row ? unrelated : rest;
     this.k = String(k ?? "");
     this.diversity = String(diversity ?? "");
+    this.source = source === "trending" ? source : "";
+    this.rotate = String(rotate ?? "");
     this.filter = filter ?? "";
     this.boosts = (boosts ?? []).map((boost) => ({ ...boost, factor: String(boost.factor) }));
     this.pins = (pins ?? []).map((pin) => ({ ...pin, position: String(pin.position) }));
@@ -34,6 +36,8 @@ export class Rules {
     const edited = {
       k: numeric(this.k),
       diversity: numeric(this.diversity),
+      source: this.source,
+      rotate: numeric(this.rotate),
       filter: this.filter.trim() && this.filter,
       boosts: this.writtenBoosts.map(({ filter, factor }) => ({ filter, factor: numeric(factor) })),
       pins: this.pins.map((pin) => ({ ...pin, position: numeric(pin.position) })),

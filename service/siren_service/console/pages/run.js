@@ -19,6 +19,7 @@ const TRIGGERS = {
   api: "the API or this console",
   command: "the command line",
   schedule: "the schedule",
+  experiment: "an experiment",
 };
 
 /** `active` is the version that should serve, and `serving` the one that does. */
@@ -57,7 +58,8 @@ function verdict({ outcome, reason, overruled }) {
       el("progress", { "aria-label": "Training" }));
   }
   const [tone, word] = overruled ? ["warn", "Overruled"] : OUTCOMES[outcome];
-  const lead = overruled && "an operator accepted this model against the gate's objection: ";
+  const lead = overruled && outcome === "refused" &&
+    "an operator activated this model after the gate refused it: ";
   return notice(outcome === "published" && !overruled ? "good" : tone,
     [el("strong", {}, `${word}: `), lead, fullStop(reason)]);
 }
