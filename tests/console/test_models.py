@@ -137,7 +137,7 @@ def test_a_retrain_shows_at_once_that_it_is_starting(camps, visit):
 
 def test_the_paper_recipe_says_that_it_cannot_react(camps, visit):
     def stored_vectors_only(ratings, *_, **__):
-        return replace(train_once(ratings, load_settings().training()), encoder={})
+        return replace(train_once(ratings, load_settings().training()), live=None, arrays={})
 
     page = visit(camps)
     pick(page, "a-7")

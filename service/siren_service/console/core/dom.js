@@ -4,6 +4,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const PROPERTIES = new Set(["value", "checked"]); // their attributes only give a default
+const OWN = new Set(["key", "autofocus"]); // a browser would honour "autofocus" only once
 
 const keys = new WeakMap(); // by node
 const attributesOf = new WeakMap(); // by element, as last described
@@ -94,7 +95,7 @@ function updateElement(element, { attributes, children }) {
     const value = attributes[name];
     if (PROPERTIES.has(name) && element.matches("input, select, textarea")) {
       if (element[name] !== value) element[name] = value;
-    } else if (value !== before[name] && name !== "key") setAttribute(element, name, value);
+    } else if (value !== before[name] && !OWN.has(name)) setAttribute(element, name, value);
   }
 }
 

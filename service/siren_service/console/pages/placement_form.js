@@ -19,8 +19,9 @@ const AMOUNT = { type: "number", min: 0, step: "any" };
 
 const pinning = { search: "" };
 
-/** `error` is the server's objection to the options. It is shown at the field that it names. */
-export function ruleFields(rules, error) {
+/** From the watch of the preview, an objection is shown at the field that it names. */
+export function ruleFields(rules, { error: failed, data: preview }) {
+  const error = failed?.status === 422 ? failed : null;
   const attributes = watch("attributes", "attributes",
     { query: { limit: VALUES_OFFERED }, every: 30_000, isCostly: true }).data?.attributes ?? [];
   const errorAt = (...names) =>
@@ -31,14 +32,14 @@ export function ruleFields(rules, error) {
       field("Kind of list", select(rules, "row", ROW_CHOICES)),
       field("Source", select(rules, "source", SOURCES)),
       field("Diversity, 0 to 1", input(rules, "diversity", { ...AMOUNT, placeholder: "0" })),
-      field("Skip ignored items for days",
-        input(rules, "rotate", { ...AMOUNT, placeholder: "None" }))),
+      field("Rotation, in days", input(rules, "rotate", { ...AMOUNT, placeholder: "None" }))),
+    hint("Rotation leaves out what the user was shown in those days and ignored."),
     problem(errorAt("k", "diversity", "rotate")),
     part("Filter", ["Only items that pass it are listed, as in ",
       code('price < 20 and not "Horror" in categories'), "."],
     expressionField("Items must match", rules, attributes, errorAt("filter"))),
     boosts(rules, attributes, errorAt),
-    pins(rules, errorAt("pins")),
+    pins(rules, preview, errorAt("pins")),
     limits(rules, attributes, errorAt("max_per")),
     others(rules),
     valueLists(attributes),
@@ -66,14 +67,16 @@ function boosts(rules, attributes, errorAt) {
     quietButton("Add a boost", () => rules.boosts.push({ filter: "", factor: "2" })));
 }
 
-function pins(rules, error) {
+function pins(rules, preview, error) {
   const query = rules.pins.map(({ item_id: id }) => ["id", id]);
   const pinned = query.length ? watch("pinned", "items", { query }) : {};
   const row = (pin, at) => {
     const item = pinned.latest?.items.find(({ item_id: id }) => id === pin.item_id);
+    const isMissing = preview?.items.every(({ item_id: id }) => id !== pin.item_id);
     return el("div.entry.centred", { key: pin.item_id },
       el("p.line", {}, el("bdi", {}, shorten(titleOf(item ?? pin), 70)),
-        pinned.data && !item?.available && badge("warn", item ? "Unavailable" : "Unknown item")),
+        isMissing &&
+          badge("warn", item?.available === false ? "Unavailable" : "Not in preview")),
       el("div.narrow", {}, field("Position", input(pin, "position", COUNT))),
       removeButton(`pin ${at + 1}`, () => rules.pins.splice(at, 1)));
   };

@@ -2,7 +2,7 @@
 
 import { path } from "../core/api.js";
 import { el } from "../core/dom.js";
-import { fullStop, moment } from "../core/format.js";
+import { counted, fullStop, moment } from "../core/format.js";
 import { TYPING, watch } from "../core/live.js";
 import { TRIAL_OPTIONS } from "../core/service.js";
 import { rankedList } from "../parts/items.js";
@@ -56,12 +56,12 @@ function editor(placements) {
       button([name || "New", edited.includes(name) && " •"], () => (chosen = name),
         { key: name, class: "chip", "aria-pressed": name === chosen }))),
     el("div.editor", { key: chosen },
-      placementForm(rules, saved, placements, list.error?.status === 422 ? list.error : null),
+      placementForm(rules, saved, placements, list),
       preview(list, rules, picker)),
   ];
 }
 
-function placementForm(rules, saved, placements, error) {
+function placementForm(rules, saved, placements, list) {
   const [draft, name] = [chosen, chosen || unnamed.name];
   const isTaken = draft === NEW && placements.some((each) => each.name === name);
   const submit = () => isTaken || asAdmin(() => save(name, draft, rules))();
@@ -74,7 +74,7 @@ function placementForm(rules, saved, placements, error) {
     draft !== NEW && !saved && notice("warn", "Someone has deleted it. Saving brings it back."),
     draft === NEW && nameField(unnamed),
     isTaken && el("p.error", { role: "alert" }, "A placement has this name already."),
-    ruleFields(rules, error),
+    ruleFields(rules, list),
     name && hint("Your site uses it with the list option ", code(`placement=${name}`), "."),
     el("div.actions", {},
       saved && action("Delete", asAdmin(() => remove(name))),
@@ -88,7 +88,8 @@ function preview(list, rules, picker) {
   const isPinned = (item) => rules.pins.some((pin) => pin.item_id === item.item_id);
   return el("section.card.preview", { "aria-label": "Preview" },
     cardHead(`Preview for ${whose(chosenUser.id)}`,
-      list.latest?.source === "trending" && badge("plain", "Trending")),
+      list.latest?.source === "trending" && badge("plain", "Trending"),
+      items && aside(counted(items.length, "item"))),
     picker,
     isRefused
       ? notice("warn", ["There is no preview until ", code(list.error.field ?? "an option"),

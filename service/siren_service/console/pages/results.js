@@ -7,7 +7,7 @@ import { DATE, byPeriod } from "../parts/buckets.js";
 import { barChart, ranking } from "../parts/charts.js";
 import {
   aside, card, choicesOf, code, emptyState, failure, field, figure, heading, hint, link, loading,
-  notice, select, stack,
+  muted, notice, select, stack,
 } from "../parts/widgets.js";
 
 const DAY = 86_400_000;
@@ -62,7 +62,7 @@ function filter(name, report) {
 
 const notices = ({ simulated, logging, dropped }) => [
   simulated && notice("warn", [el("strong", {}, "Simulated traffic. "),
-    "These figures come from generated visitors, not from real people."]),
+    "These figures include made-up visits, so they say nothing about real people."]),
   !logging && notice("warn", ["Lists are not being logged, because ", code("SIREN_IMPRESSIONS"),
     " is off."]),
   dropped > 0 && notice("warn", `The log lost ${counted(dropped, "list")}, so the counts are low.`),
@@ -89,6 +89,7 @@ function charts(report) {
         barChart(bars, { columns: [`${capitalised(unit)} starting`, measure.label] })),
       byPosition(report.by_position, measure.isExposure ? MEASURES[":events"] : measure)),
     el("div.columns", {},
+      byKind(total),
       breakdown(report, "placement", "No placement", measure),
       breakdown(report, "model", "No model", measure),
       breakdown(report, "source", "Other", measure)),
@@ -108,6 +109,17 @@ function byPosition(rows, { label, of, isMoney }) {
   const about = `${label} per item shown`;
   return card("By position", aside(about),
     barChart(bars, { columns: ["Position", about], format: isMoney ? number : rate, named: true }));
+}
+
+function byKind({ events, value_by_event: values }) {
+  const rows = Object.entries(events).map(([kind, value]) => ({
+    name: capitalised(kind),
+    value,
+    text: number(value),
+    detail: Object.hasOwn(values, kind) && `Worth ${amount(values[kind])}`,
+  }));
+  return card("By kind", aside("Credited events"),
+    rows.length ? ranking(rows) : muted("None yet."));
 }
 
 function breakdown(report, name, none, { label, of, isExposure }) {

@@ -64,14 +64,10 @@ function verdict({ outcome, reason, overruled }) {
     [el("strong", {}, `${word}: `), lead, fullStop(reason)]);
 }
 
-function method({ by_time: byTime, goal }) {
-  const target = goal ? `${goal} events` : "likes";
-  return byTime
-    ? `It is a replay of the next item: the newest ${target} were held back from training, and ` +
-      "each had to be found from what came before it."
-    : `The data have too few dates for a replay, so ${target} were hidden at random and had to ` +
-      "be found again. That is easier than finding the next item.";
-}
+const REPLAY = "This is a replay of the next item: the newest likes were held back from training, " +
+  "and each had to be found from what came before it.";
+const RANDOM = "Here, likes were hidden at random and had to be found again. That is easier than " +
+  "finding the next item, which the live recipe is measured on when the data have dates.";
 
 function accuracy(validation) {
   const { ndcg, trending_ndcg: trending, standard_error: error, curve, users } = validation;
@@ -82,7 +78,7 @@ function accuracy(validation) {
       figure("Trending", trending.toFixed(4), "for the same users"),
       figure("Lift", againstTrending(validation), `${lead}, standard error ${error.toFixed(4)}`)),
     hint("nDCG@10 runs from 0 to 1, and is higher the nearer the top of the list the right item ",
-      "stands. ", method(validation)),
+      "stands. ", validation.by_time ? REPLAY : RANDOM),
     curve.length > 0 && [
       el("h3", {}, "Training curve: nDCG@10 by epoch"),
       lineChart(curve.map(([epoch, , value]) => [epoch, value]), trending, {
