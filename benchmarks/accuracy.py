@@ -18,8 +18,8 @@ from movielens import read_fold
 from siren_model.bundle.model import Model
 from siren_model.data import splitting
 from siren_model.data.history import History
-from siren_model.data.interactions import Interactions
 from siren_model.evaluation.protocol import Protocol
+from siren_model.ranking.scorer import Scorer
 from siren_model.settings import Settings
 from siren_model.training import train
 from siren_service.files.loading import load_ratings
@@ -29,14 +29,8 @@ REVEALED, NEIGHBOURS = 5, 10
 QUICK = ["live.epochs=2"]
 
 
-def compact(ratings):
-    """Without the ids that have no ratings, as if read from a file."""
-    names = ("user_ids", "item_ids", "users", "items", "values", "times", "scale")
-    return Interactions.from_codes(**{name: getattr(ratings, name) for name in names})
-
-
 def of_users(ratings, user_ids):
-    return compact(ratings.select(np.isin(ratings.user_ids, user_ids)[ratings.users]))
+    return ratings.select(np.isin(ratings.user_ids, user_ids)[ratings.users]).compact()
 
 
 def score(protocol, items):
@@ -44,8 +38,8 @@ def score(protocol, items):
 
 
 class Benchmark:
-    def __init__(self, data, settings):
-        self.data, self.settings = data, settings
+    def __init__(self, data, settings, without_peers):
+        self.data, self.settings, self.without_peers = data, settings, without_peers
         self.fold = cache(partial(read_fold, data, 1))
 
     def read(self, *names):
@@ -57,10 +51,11 @@ class Benchmark:
 
     def accuracy(self, name, past, future, k, target=None):
         """Without a target, the better of the two tuned peers is the target."""
-        protocol, model = Protocol(past, future, [k]), self.fit(past)
+        protocol = Protocol(past, future, [k])
+        model = self.fit(protocol.train)
         ours = score(protocol, protocol.lists(model).items)
         others = {"trending": score(protocol, protocol.lists(None, model.trend).items).ndcg}
-        for peer in () if target else (peers.als, peers.ease):
+        for peer in () if target or self.without_peers else (peers.als, peers.ease):
             scores = peer(peers.likes_of(past), **peers.tune(peer, past, k))
             lists = peers.top_items(scores, past, protocol.train_users, k)
             others[peer.__name__.upper()] = score(protocol, lists).ndcg
@@ -73,7 +68,7 @@ class Benchmark:
         self.steering(name, self.accuracy(name, past, future, 20, target)[0], past)
 
     def ml_1m(self):
-        model, ours = self.accuracy("ml-1m fold 1", *self.fold(), 10, "0.385")
+        model, ours = self.accuracy("ml-1m fold 1", *self.fold(), 10, "0.39")
         show("ml-1m, 1 and 2 stars in the top 10", f"{ours.dislike_rate:.2%}", "0.85% at most")
         self.steering("ml-1m", model, self.fold()[0], "80%, 95%")
 
@@ -101,9 +96,12 @@ class Benchmark:
                 random.permutation(np.arange(*ratings.offsets[user : user + 2]))[:REVEALED]
             ] = 1
         past, given = ratings.select(~theirs), ratings.select(revealed)
-        protocol = Protocol(given, compact(ratings.select(theirs & ~revealed)), [10])
+        protocol = Protocol(given, ratings.select(theirs & ~revealed).compact(), [10])
         ours = score(protocol, protocol.lists(self.fit(past)).items).ndcg
 
+        if self.without_peers:
+            show("ml-1m, unseen users with 5 ratings, nDCG@10", f"{ours:.4f}")
+            return
         als = peers.fit_als(peers.likes_of(past), **peers.tune(peers.als, past))
         likes = peers.likes_of(given)
 
@@ -119,20 +117,25 @@ class Benchmark:
         likes = peers.likes_of(ratings)
         columns = likes.multiply(1 / np.sqrt(likes.sum(axis=0) + 1e-9)).tocsc()
         newest, moves = np.fmax.reduce(ratings.times), []
+        scorer = Scorer(model)
+
+        def scores_after(items, values, times):
+            (query,) = scorer.queries([""], [History.of(items, values, times, ratings.scale)])
+            return model.item_vectors @ query.vector
+
         for user in np.random.default_rng(0).permutation(len(ratings.user_ids))[:STEERED_USERS]:
-            history = ratings.history(user)
-            before = model.item_vectors @ model.encoder.encode([history])[0]
+            history, rows = ratings.history(user), slice(*ratings.offsets[user : user + 2])
+            columns = ratings.items[rows], ratings.values[rows], ratings.times[rows]
+            before = scores_after(*columns)
             before[history.items] = -np.inf
             top = before.argmax()
             unrated = np.setdiff1d(np.arange(len(before)), [top, *history.items])
             cosines = (columns.T @ columns[:, top]).toarray().ravel()
             near = unrated[np.argsort(-cosines[unrated], kind="stable")[:NEIGHBOURS]]
-            place, scores = history.items.searchsorted(top), [before]
+            scores = [before]
             for value in (ratings.scale.low, ratings.scale.high):
-                rated = History(
-                    *map(np.insert, history, [place] * 3, (top, value, newest), strict=False)
-                )
-                scores.append(model.item_vectors @ model.encoder.encode([rated])[0])
+                added = zip(columns, (top, value, newest), strict=True)
+                scores.append(scores_after(*(np.concatenate([old, [new]]) for old, new in added)))
             ranks = [(each[unrated] > each[near, None]).sum() for each in scores]
             moves.append((ranks[1] > ranks[0], ranks[2] < ranks[0]))
         what = f"{name}, neighbours fall on the lowest rating, rise on the highest"
@@ -168,10 +171,11 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--no-peers", action="store_true", help="do not tune ALS and EASE")
     args = parser.parse_args()
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no row is named {min(unknown)}")
-    benchmark = Benchmark(args.data, Settings().with_options(args.set))
+    benchmark = Benchmark(args.data, Settings().with_options(args.set), args.no_peers)
     print("| With default settings | Measured | Target | Beside |\n|---|---|---|---|")
     for row in args.rows or ROWS:
         ROWS[row](benchmark)

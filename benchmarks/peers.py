@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from siren_model.data import splitting
-from siren_model.evaluation import metrics
+from siren_model.evaluation import metrics, outcomes
 
 USERS_PER_CHUNK = 256
 TUNING_USERS = 10_000
@@ -89,7 +89,7 @@ def tune(peer, ratings, k=10, split=None, start=None, most_trials=100):
     """
     tenth = splitting.at_random(ratings, 0.1, seed=1)
     known, held = split or (ratings.select(~tenth), ratings.select(tenth))
-    likes, relevant = likes_of(known), metrics.held_out_likes(held)
+    likes, relevant = likes_of(known), np.diff(held.select(held.liked).offsets)
     users = np.random.default_rng(0).permutation(np.flatnonzero(relevant))[:TUNING_USERS]
     ladders, tried = LADDERS[peer], {}
 
@@ -99,7 +99,7 @@ def tune(peer, ratings, k=10, split=None, start=None, most_trials=100):
     def ndcg(rungs):
         if rungs not in tried and len(tried) < most_trials:
             lists = top_items(peer(likes, **settings(rungs)), known, users, k)
-            hits = metrics.held_out_values(held, users, lists) > held.scale.like_above
+            hits = outcomes.among(held, held.liked, users, lists)
             tried[rungs] = metrics.ndcg(hits, relevant[users]).mean()
             print(f"{settings(rungs)}: {tried[rungs]:.4f}", file=sys.stderr)
         return tried.get(rungs, 0)

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from siren_model import fitting
 from siren_model.data.scale import Scale
-from siren_model.evaluation.protocol import Protocol, default_dislike_below
+from siren_model.evaluation.outcomes import disliked_rows
+from siren_model.evaluation.protocol import Protocol
 from siren_model.training import train
 from siren_service.cli import main
-from support.synthetic import any_rows, camp_rows, ratings_of
+from support.synthetic import any_rows, camp_rows, interactions_of, ratings_of
 
 QUICK = ["--set", "paper.epochs=20", "--set", "paper.dimension=8"]
 
@@ -98,7 +99,8 @@ def test_groups_go_by_training_ratings_and_coverage_by_training_items():
     [(Scale(1, 5, 3.5), 2, 3), (Scale(0.5, 5, 3.5), 2, 2.5), (Scale(0, 1, 0), 0, 1)],
 )
 def test_the_dislike_rate_counts_the_bottom_of_any_scale(scale, low, not_low):
-    assert low < default_dislike_below(scale) <= not_low
+    ratings = ratings_of([("u", "a", low), ("u", "b", not_low)], scale)
+    assert disliked_rows(ratings, None).tolist() == [True, False]
 
 
 def test_fixed_files_need_no_store_and_the_report_matches_the_lists(write, tmp_path, home, capsys):
@@ -129,13 +131,37 @@ def test_cross_validation_reports_the_mean_of_its_folds(evaluate, write):
     assert report["ndcg"] == pytest.approx(fmean(fold["ndcg"] for fold in report["splits"]))
 
 
-def test_dated_ratings_are_split_by_time_unless_told_otherwise(evaluate, write):
+def test_dated_ratings_are_replayed_unless_a_split_is_named(evaluate, write):
     file = write("all.csv", [(*row, 1_600_000_000 + 99 * row[1]) for row in camp_rows()])
-    by_time = evaluate("--train", file, "--json")
+    replayed = evaluate("--train", file, "--json")
+    by_time = evaluate("--train", file, "--json", "--split", "time")
     at_random = evaluate("--train", file, "--json", "--split", "random", "--test-share", "0.3")
+    assert replayed["tested_on"] == "a replay of the newest 10%"
+    assert replayed["ndcg"] == replayed["replay"]["against_trending"]["ndcg"]
     assert (by_time["tested_on"], at_random["tested_on"]) == ("the newest 20%", "a random 30%")
     # The newest ratings are of items that nobody had rated before.
     assert by_time["ndcg"] < at_random["ndcg"] / 3
+    assert "live trending at its best half-life" in evaluate("--train", file, "--replay")
+
+
+def test_a_test_set_from_the_midst_of_the_histories_turns_order_off():
+    past = ratings_of([("u", "a", 5, 10), ("u", "b", 5, 30)])
+    assert math.isnan(Protocol(past, ratings_of([("u", "c", 5, 20)]), [1]).train.times[0])
+    assert Protocol(past, ratings_of([("u", "c", 5, 40)]), [1]).train is past
+
+
+@pytest.mark.parametrize(
+    ("future", "goal", "relevant"),
+    [
+        ("view:new view:seen purchase:bought purchase:other cart:third", None, 2),
+        ("view:new view:seen purchase:bought cart:third", "cart", 1),
+        ("view:new view:seen", None, 1),
+    ],
+)
+def test_hits_are_the_strongest_events_and_never_a_second_look(future, goal, relevant):
+    past = interactions_of([("u", "seen", "view"), ("u", "bought", "purchase")])
+    rows = [("u", *reversed(event.split(":"))) for event in future.split()]
+    assert Protocol(past, interactions_of(rows), [5], goal=goal).relevant.tolist() == [relevant]
 
 
 def test_stored_ratings_score_the_same_as_their_file(evaluate, write):
@@ -148,7 +174,7 @@ def test_the_table_shows_each_cut_off_group_and_method(evaluate, write):
     table = evaluate("--train", write("all.csv", camp_rows()), "--k", "3", "--k", "7")
     lines = [line.split() for line in table.splitlines()]
     assert [line for line in lines if line[:1] == ["Top"]] == [["Top", "3"], ["Top", "7"]]
-    methods = [line[-6] for line in lines[4:10]]
+    methods = [line[-7] for line in lines[4:10]]
     assert methods == ["paper", "popular", "trending"] * 2
     assert (lines[4][0], lines[7][0]) == ("all", "0-19")
 
@@ -166,6 +192,9 @@ def test_the_table_shows_each_cut_off_group_and_method(evaluate, write):
         ("--train all.csv --folds 9", "too few"),
         ("--train all.csv --folds 2 --recommendations out.csv", "one test set"),
         ("--train all.csv --split time", "needs timestamps"),
+        ("--train all.csv --replay", "needs timestamps"),
+        ("--train all.csv --replay --folds 2", "its own split"),
+        ("--train all.csv --without-event bought", "not a kind of event"),
         ("--train all.csv --test-share 1", "between 0 and 1"),
         ("--train all.csv --k 0", "--k must be"),
         ("--train all.csv --set speed=9", "no setting is named 'speed'"),

@@ -9,39 +9,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siren_model.bundle.model import Model
+from siren_model.data.kinds import BUILT_IN
 from siren_model.data.popularity import DAY
+from siren_model.encoding.blocks import Blocks, PerBlock
 from siren_model.encoding.encoder import Encoder, EncoderParams
 from siren_model.ranking.lists import recommend_users
+from siren_model.ranking.scorer import Scorer
 from siren_model.settings import Settings
 from siren_model.training import train
-from siren_model.training.live import batches as live_batches
-from siren_model.training.live.batches import FRESHNESS, Batches, freshness
-from siren_model.training.live.loss import softmax_loss
-from siren_model.training.live.model import LiveSiReN
-from support.synthetic import STARS, any_rows, camp_rows, ratings_of
+from siren_model.training.live.taste import batches as live_batches
+from siren_model.training.live.taste.batches import FRESHNESS, Batches, freshness
+from siren_model.training.live.taste.model import TasteModel
+from siren_model.training.softmax import softmax_loss
+from support.models import fit, history_of, live, scores_for
+from support.synthetic import any_rows, camp_rows, interactions_of, ratings_of
 
 CAMPS = ratings_of(camp_rows(200, 60))
 VARIANTS = ["", "negative_branch=gnn", "negative_branch=none", "attention=off"]
 
 
-def live(options=""):
-    return Settings().with_options(["live.dimension=16", "live.filter_rank=8", *options.split()])
-
-
-def fit(ratings, options=""):
-    return Model.from_fitted(train(ratings, live(options), progress=False), ratings, live(options))
-
-
 @pytest.fixture(scope="module")
 def model():
     return fit(CAMPS)
-
-
-def scores_for(model, given):
-    values = np.array(list(given.values()), float)
-    history = model.history(list(map(str, given)), values, values * np.nan)
-    scores = model.item_vectors @ model.encoder.encode([history])[0]
-    return scores[model.item_ids.rows([str(item) for item in range(60)])]
 
 
 def own_camp_share(model, ratings):
@@ -70,31 +59,36 @@ def test_the_seed_alone_decides_the_vectors():
 @pytest.mark.parametrize("options", VARIANTS)
 def test_the_numpy_encoder_computes_what_torch_trained(options):
     torch.manual_seed(0)
-    network = LiveSiReN(torch.randn(60, 16), live(options)).eval()
+    network = TasteModel(torch.randn(60, 16), live(options), BUILT_IN).eval()
     for weights in network.parameters():
         weights.data.normal_(0, 0.3)
+    what = [1, 3, 4, 5, "view", "purchase", "skip", "hide"]
+    edges = interactions_of([(u, i, what[(u * i + u) % 8]) for u, i, _ in camp_rows(24, 60)]).edges
+    batch = next(Batches(edges, BUILT_IN, np.random.default_rng(0)).epoch())
     with torch.no_grad():
-        expected = network(network.table, 200, CAMPS.users, CAMPS.items, CAMPS.liked).numpy()
-    push = 1e-9 * network.hears_dislikes
-    weights = network.dense_weights() | {
+        everything = batch._replace(visible=batch.strengths > 0)
+        expected = network(network.table[batch.rows], everything).numpy()
+    weights = network.weights() | {
         "filter": np.zeros((60, 0), np.float32),
-        "probes": np.arange(60.0),
-        "dials": np.array(EncoderParams(learned=1, filtered=0, push=push, reach=1, memory=0)),
+        "is_known": np.ones(60, bool),
+        "probes": np.arange(60),
     }
-    encoder = Encoder(weights, np.pad(network.table.data.numpy(), [(0, 0), (0, 1)]), STARS)
-    encoded = encoder.encode([CAMPS.history(user) for user in range(200)])
-    np.testing.assert_allclose(encoded[:, :16], expected, atol=0.02)  # torch may use bfloat16
+    params = EncoderParams(*[PerBlock(taste=1)] * 2, 1e-9 * network.hears_dislikes, reach=1)
+    items = np.pad(network.table.data.numpy(), [(0, 0), (0, 1)])
+    encoded = Encoder(weights, params, Blocks.of(16), items).encode(edges, np.zeros(24)).vectors
+    np.testing.assert_allclose(encoded[batch.users, :16], expected, atol=0.02)  # for bfloat16
 
 
 def test_the_loss_and_its_gradients_are_those_of_a_plain_softmax():
-    batch = next(Batches(CAMPS, np.random.default_rng(0), None).epoch())
+    batch = next(Batches(CAMPS.edges, BUILT_IN, np.random.default_rng(0)).epoch())
     z, items = (torch.randn(n, 4).mul(0.5).requires_grad_() for n in (len(batch.users), 60))
     bias = torch.randn(60)
     scores, plain = z @ items.T + bias, 0
     for owner, item, weight in zip(batch.owners, batch.items, batch.targets, strict=True):
         rivals = np.setdiff1d(np.arange(60), batch.items[batch.owners == owner])
         plain = plain - weight * scores[owner, [item, *rivals]].log_softmax(0)[0]
-    fast = softmax_loss(z, items, bias, batch)
+    targets = batch.owners, batch.items, batch.targets
+    fast = softmax_loss(z, items, bias, batch.log_chances, targets, (batch.owners, batch.items))
     assert fast.item() == pytest.approx(plain.item(), rel=0.01)
     for ours, theirs in zip(
         *(torch.autograd.grad(x, [z, items]) for x in (fast, plain)), strict=True
@@ -104,26 +98,38 @@ def test_the_loss_and_its_gradients_are_those_of_a_plain_softmax():
 
 @given(st.dictionaries(st.integers(0, 59), st.integers(1, 5), min_size=1))
 def test_contributions_and_the_bias_add_up_to_the_score_alone_or_in_a_batch(model, given):
-    values = np.array(list(given.values()), float)
-    history = model.history(list(map(str, given)), values, values * DAY)
-    dials = model.encoder.dials._replace(memory=0.15, length_exponent=0.2)
-    encoder = Encoder(model.weights | {"dials": np.array(dials)}, model.item_vectors, STARS)
-    (alone,) = encoder.encode([history])
-    shares = encoder.contributions(history, np.arange(60))
-    total = shares.sum(axis=1) + model.item_vectors[:, -1]
-    np.testing.assert_allclose(total, model.item_vectors @ alone, atol=1e-3)
-    np.testing.assert_allclose(encoder.encode([CAMPS.history(0), history])[1], alone, 1e-6)
+    scorer, items = Scorer(model), np.arange(60)
+    history = history_of(scorer, given)
+    (alone,) = scorer.queries([""], [history])
+    total = scorer.contributions(history, items).sum(axis=1) + model.item_vectors[:, -1]
+    np.testing.assert_allclose(total, scorer.scores(alone, items), atol=1e-3)
+    in_a_batch = scorer.queries(["", ""], [CAMPS.history(0), history])[1]
+    np.testing.assert_allclose(in_a_batch.vector, alone.vector, 1e-6)
 
 
-def test_likes_raise_a_camp_and_dislikes_alone_lower_it(model):
-    for value, sign in ((5, 1), (1, -1)):
-        scores = scores_for(model, dict.fromkeys(range(0, 10, 2), value))[10:]
-        assert sign * (scores[::2].mean() - scores[1::2].mean()) > 0
+def lead_of_even_items(model, given):
+    scores = scores_for(model, given, range(10, 60))
+    return scores[::2].mean() - scores[1::2].mean()
+
+
+def test_five_stars_count_for_more_than_four_and_any_low_rating_steers_away(model):
+    bias = model.item_vectors[model.item_ids.rows(list(map(str, range(10, 60)))), -1]
+    five, four, *low = (
+        lead_of_even_items(model, dict.fromkeys(range(0, 10, 2), stars))
+        for stars in (5, 4, 2.9, 2, 1)
+    )
+    assert five > four > bias[::2].mean() - bias[1::2].mean() > max(low)
+
+
+@pytest.mark.parametrize("stars", [1, 2, 2.5])
+def test_a_low_rating_steers_away_beside_likes_too(model, stars):
+    likes = {0: 5, 2: 5, 4: 5}
+    assert lead_of_even_items(model, likes | {6: stars}) < lead_of_even_items(model, likes)
 
 
 def test_stored_user_vectors_are_the_encoders(model):
-    histories = [CAMPS.history(user) for user in range(200)]
-    np.testing.assert_allclose(model.encoder.encode(histories), model.user_vectors, 1e-5)
+    queries = Scorer(model).queries(CAMPS.user_ids, [CAMPS.history(user) for user in range(200)])
+    np.testing.assert_allclose([query.vector for query in queries], model.user_vectors, 1e-5)
 
 
 def test_what_is_liked_lately_wins_where_the_newest_ratings_say_so():
@@ -143,7 +149,7 @@ def test_what_is_liked_lately_wins_where_the_newest_ratings_say_so():
 def test_a_few_dated_ratings_are_neither_the_trend_nor_the_validation_set():
     model = fit(ratings_of(camp_rows(200, 60) + [(n, 999, 5, 1e9) for n in range(10)]))
     assert not model.validation.by_time
-    assert model.trend.weight == model.bundle.manifest["chosen"]["recency"] == 0
+    assert model.trend.weight == max(model.live.count_weights) == 0
 
 
 @settings(max_examples=40)
@@ -169,7 +175,7 @@ def test_ten_users_are_enough_to_put_their_own_camp_first(seed):
 def test_newer_ratings_weigh_more_and_undated_ones_least():
     times = np.arange(len(CAMPS), dtype=float)
     times[-1] = np.nan
-    weights = freshness(replace(CAMPS, times=times))
+    weights = freshness(replace(CAMPS.edges, times=times))
     assert weights.mean() == pytest.approx(1, abs=1e-4)
     assert (np.diff(weights[:-1]) >= 0).all()
     assert weights[-1] == weights.min()

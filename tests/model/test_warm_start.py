@@ -35,16 +35,25 @@ def cold():
     return fit(ratings_of(OLD))
 
 
-def pairs(ratings):
-    coded = zip(ratings.users, ratings.items, strict=True)
+def pairs(ratings, edges):
+    coded = zip(edges.users, edges.items, strict=True)
     return {(ratings.user_ids[user], ratings.item_ids[item]) for user, item in coded}
 
 
-def test_only_ratings_that_the_parent_never_saw_are_held_out(cold):
-    ratings = ratings_of(OLD + NEW + [(*OLD[0][:2], 2)])
+def test_new_and_changed_ratings_are_what_the_parent_never_saw(cold):
+    changed = (*OLD[0][:2], 2)
+    ratings = ratings_of([*OLD, *NEW, changed])
     parent = as_parent(cold, ratings, SETTINGS)
-    assert pairs(ratings.select(parent.unseen)) == pairs(ratings_of(NEW))
-    assert set() < pairs(hold_out(ratings, 0, parent).exam.held) < pairs(ratings_of(NEW))
+    expected = {(str(user), str(item)) for user, item, _ in [*NEW, changed]}
+    assert pairs(ratings, ratings.edges.select(parent.unseen)) == expected
+    assert parent.lineage.changed == len(expected)
+    held = hold_out(ratings, 0, unseen=parent.unseen).held
+    assert set() < pairs(ratings, held) < expected
+
+
+def test_turning_most_likes_into_dislikes_calls_for_a_fresh_start(cold):
+    turned = [(user, item, 1 if n % 10 else rating) for n, (user, item, rating) in enumerate(OLD)]
+    assert as_parent(cold, ratings_of(turned), SETTINGS) is None
 
 
 def test_a_warm_model_knows_new_items_and_users_and_can_be_a_parent(cold, tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from siren_model.data.interactions import Interactions
+from siren_model.data.kinds import BUILT_IN, RATING
 from siren_model.data.scale import Scale
 
 STARS = Scale(1, 5, 3.5)
@@ -11,16 +12,25 @@ STARS = Scale(1, 5, 3.5)
 
 def ratings_of(rows, scale=STARS):
     """From (user, item, rating) or (user, item, rating, time) tuples."""
+    return interactions_of(rows, scale)
+
+
+def interactions_of(rows, scale=STARS, vocabulary=BUILT_IN):
+    """As `ratings_of`, where the name of an event may stand in place of a rating."""
     user_ids, users = np.unique([str(row[0]) for row in rows], return_inverse=True)
     item_ids, items = np.unique([str(row[1]) for row in rows], return_inverse=True)
+    is_event = [isinstance(row[2], str) for row in rows]
+    pairs = list(zip(rows, is_event, strict=True))
     return Interactions.from_codes(
         user_ids=user_ids.tolist(),
         item_ids=item_ids.tolist(),
         users=users,
         items=items,
-        values=np.array([row[2] for row in rows], float),
+        kinds=np.array([vocabulary.code(row[2]) if event else RATING for row, event in pairs]),
+        values=np.array([1 if event else row[2] for row, event in pairs], float),
         times=np.array([row[3] if len(row) > 3 else np.nan for row in rows], float),
         scale=scale,
+        vocabulary=vocabulary,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from siren_model.arrays import Floats, Mask
+from siren_model.arrays import Floats
 from siren_model.bundle.fitted import Lineage, Parent
 from siren_model.bundle.model import Model
 from siren_model.data.interactions import Interactions
@@ -58,7 +58,3 @@ def as_parent(model: Model, data: Interactions, settings: Settings) -> Parent | 
         unseen=unseen,
         lineage=Lineage(retrains=past.retrains + 1, changed=changed, origin=past.origin),
     )
-
-
-def _was_learnt(model: Model, data: Interactions, _: object) -> Mask:
-    return model.learnt(data)[data.edges.find(data.users, data.items)]

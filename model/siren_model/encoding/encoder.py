@@ -33,6 +33,7 @@ class EncoderParams(NamedTuple):
     push: float  # of a surprising dislike, in multiples of its own message; 0 ignores dislikes
     reach: float  # how far below the user's best score a dislike is still half surprising
     least_push: float = 0.0  # above 1, every dislike steers away
+    undated_push: float = 0.0  # the least for an undated one, beside likes
     length_exponent: float = 0.0  # `taste` is divided by the number of edges to this power
     # Bundles of format 1 weigh all likes the same, and may fade them by their age in days.
     graded: bool = True
@@ -157,7 +158,7 @@ class Encoder:
         messages -= encoding.pushes[rows, None] * direct
         return messages
 
-    def best_scores(self, encoding: Encoding) -> Floats:
+    def _best_scores(self, encoding: Encoding) -> Floats:
         """[users]: about the score of each one's best new item."""
         edges, scores = encoding.edges, encoding.vectors @ self.probe_vectors
         slots = self.probes.searchsorted(edges.items).clip(max=len(self.probes) - 1)
@@ -213,13 +214,17 @@ class Encoder:
         """
         edges, vectors, params = encoding.edges, encoding.vectors, self.params
         rows = np.flatnonzero(encoding.pushes)
-        users, best = edges.users[rows], self.best_scores(encoding)
+        users, best = edges.users[rows], self._best_scores(encoding)
         messages, disliked = self._direct_messages(encoding, rows)
         scores = np.vecdot(vectors.astype(np.float32).take(users, axis=0) - messages, disliked)
         surprise = sigmoid((1 + (scores - best[users]) / params.reach) / SURPRISE_SOFTNESS)
         has_no_likes = np.bincount(edges.users, edges.liked)[users] == 0
         surprise[has_no_likes] = surprise[has_no_likes].clip(SURPRISE_WITHOUT_LIKES)
-        pushes = np.maximum(encoding.pushes[rows] * surprise, params.least_push).astype(np.float32)
+        # Undated imports keep their evidence of interest: turning all of it round costs accuracy.
+        least = np.where(
+            has_no_likes | np.isfinite(edges.times[rows]), params.least_push, params.undated_push
+        )
+        pushes = np.maximum(encoding.pushes[rows] * surprise, least).astype(np.float32)
         encoding.pushes[rows] = pushes
         ends = users.searchsorted(np.arange(len(best) + 1)).tolist()
         for vector, (start, end) in zip(vectors, pairwise(ends), strict=True):

@@ -72,9 +72,9 @@ class OwnScorer:
         return scores
 
     def describe(
-        self, history: History, encoding: Encoding, user: int, best: float, present: float
+        self, history: History, encoding: Encoding, user: int, present: float, live_bias: Floats
     ) -> OwnItems:
-        """`user` is the history's place in `encoding`, and `best` is from `best_scores`."""
+        """`user` is the history's place in `encoding`. Items beyond `live_bias` have none."""
         candidates = np.flatnonzero(~history.blocks & (history.kinds != RATING))
         if len(candidates) > MOST_ITEMS:
             levels = history.vocabulary.levels[history.kinds[candidates]]
@@ -106,10 +106,12 @@ class OwnScorer:
         others = np.ones((len(items), OTHER_FEATURES), np.float32)  # the first stays 1
         for column, block in enumerate(blocks.all, 1):
             others[:, column] = fits[:, block].sum(axis=1) / 2
-        others[:, 5] = (fits.sum(axis=1) - best) / 4
+        biases = vectors[:, blocks.bias].copy()
+        biases[items < len(live_bias)] += live_bias[items[items < len(live_bias)]]
+        others[:, 5] = biases / 2
         others[:, 6] = ages / 3
-        others[:, 7] = ages.min(initial=9) / 3
-        others[:, 8] = vectors[:, blocks.bias] / 4
+        others[:, 7] = ages - ages.min(initial=9)
+        others[:, 8] = np.log1p(np.sort(ages).searchsorted(ages)) / 3  # how many are newer
         others[:, 9:] = of_user / 3
         features = np.hstack([by_kind, others, self.facts[items]])
         return OwnItems(items, features, echoes.sum(axis=1), passed_over)

@@ -90,13 +90,20 @@ class Scorer:
             if len(added := np.setdiff1d(liked, self.described, assume_unique=True)):
                 self._admit(added[np.argsort(-bias[added], kind="stable")])
 
+    def wants_text(self, positions: Ints) -> Mask:
+        """Whether `describe` would give each item a vector."""
+        if not (self._encoder and self._encoder.blocks.widths["text"]):
+            return np.zeros(len(positions), bool)
+        is_newer = positions >= len(self.positions.modelled)
+        has_room = len(self.described) < MOST_NEWER
+        return is_newer if has_room else np.isin(positions, self.described)
+
     def describe(self, positions: Ints, texts: Sequence[ItemText]) -> None:
         """Give items that are newer than the model a vector. Other positions are passed over."""
         model, encoder = self.model, self._encoder
-        if not (model and model.live and encoder and encoder.blocks.widths["text"]):
+        newer = np.flatnonzero(self.wants_text(positions) & np.array(list(map(any, texts)), bool))
+        if not (model and model.live and encoder and len(newer)):
             return
-        newer = np.flatnonzero(positions >= len(model.item_ids))
-        newer = newer[[any(texts[at]) for at in newer.tolist()]] if len(newer) else newer
         newer = newer[np.isin(positions[newer], self._admit(positions[newer]))]
         if len(newer):
             text_encoder = TextEncoder(model.weights, encoder.blocks)
@@ -228,9 +235,9 @@ class Scorer:
         with_events = [at for at, history in enumerate(histories) if len(history.events.items)]
         if with_events:
             scorer = OwnScorer(self.model.weights, self._encoder, self.model.vocabulary)
-            best = self._encoder.best_scores(encoding)
+            bias = np.empty(0) if self.live_bias is None else self.live_bias
             for at in with_events:
-                own = scorer.describe(histories[at], encoding, at, best[at], self._present)
+                own = scorer.describe(histories[at], encoding, at, self._present, bias)
                 items = np.concatenate([own.items, own.passed_over])
                 scores = np.append(scorer.scores(own), np.full(len(own.passed_over), PASSED_OVER))
                 order = items.argsort(kind="stable")

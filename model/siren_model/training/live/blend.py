@@ -21,21 +21,28 @@ from siren_model.encoding.bias import FixedTerms, live_terms
 from siren_model.encoding.blocks import PerBlock
 from siren_model.encoding.encoder import TYPICAL_EDGES
 from siren_model.training.cases import Cases, K, beats
-from siren_model.training.live.parts import NO_COUNTS, Blend, Parts, encode_all
+from siren_model.training.live.parts import (
+    FIRM,
+    GENTLE,
+    NO_COUNTS,
+    USUAL,
+    Blend,
+    Parts,
+    Steering,
+    encode_all,
+)
 from siren_model.training.live.taste.model import POPULARITY
 from siren_model.training.validation import HoldOut
 
-SHORTLIST = 100
+SHORTLIST = 60
 ROUNDS = 2  # each makes its shortlists by the weights of the last
 PRIOR_STRENGTH = 20.0  # how many targets' worth the starting weights have
 LEAST_WEIGHT = 0.01  # of a block, so that a dislike always steers and ties are broken by taste
-# Push and reach. Even the first makes a dislike steer, whatever that costs.
-GENTLE, USUAL, FIRM = (2.2, 0.45), (2.6, 1.5), (3.2, 4.0)
-USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that they may cost
+USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that firmer steering may cost
 
 # Too little to validate on: learned vectors overfit, and a dislike is taken at its word.
 _CAUTIOUS = PerBlock(taste=0.25, text=0.3, filter=1.0)
-UNVALIDATED = Blend(_CAUTIOUS, _CAUTIOUS, FixedTerms(POPULARITY, 0.3), push=FIRM[0], reach=FIRM[1])
+UNVALIDATED = Blend(_CAUTIOUS, _CAUTIOUS, FixedTerms(POPULARITY, 0.3), steering=FIRM)
 
 
 def untuned(edges: Edges, *, by_time: bool) -> Blend:
@@ -57,7 +64,8 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
         shortlists = Shortlists.of(parts, cases, blend)
         before, fitted = shortlists.ndcg(blend), _fit(shortlists, blend, prior)
         ndcg = shortlists.ndcg(fitted)
-        if beats(before, ndcg):
+        # With no counts to weigh, the starting weights are good, and stay unless they are beaten.
+        if beats(before, ndcg) if cases.by_time else not beats(ndcg, before):
             ndcg = before
             break
         blend = fitted
@@ -189,7 +197,7 @@ def _impersonal(blend: Blend, trend: Trend) -> Blend:
     counts, least = list(NO_COUNTS), PerBlock(*[LEAST_WEIGHT] * 4)
     counts[ALL_TIME] = 0.05 if trend.weight else 2.0
     counts[trend.row] = 2.0 if trend.weight else 0.0
-    return Blend(least, least, FixedTerms(), tuple(counts), push=blend.push, reach=blend.reach)
+    return Blend(least, least, FixedTerms(), tuple(counts), steering=blend.steering)
 
 
 def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
@@ -197,15 +205,15 @@ def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
     cases, held = split.cases, split.held
     assert cases is not None
 
-    def outcome(steering: tuple[float, float]) -> tuple[Blend, Floats, Floats]:
-        blend = start._replace(push=steering[0], reach=steering[1])
+    def outcome(steering: Steering) -> tuple[Blend, Floats, Floats]:
+        blend = start._replace(steering=steering)
         encoder = parts.encoder(blend)
         lists = cases.lists(encode_all(encoder, cases.edges, cases.away), encoder.items.modelled)
         aversions = np.pad(held.aversions, (0, 1))[held.find(cases.users[:, None], lists)]
         return blend, cases.ndcg(lists), np.bincount(cases.people, aversions.sum(axis=1))
 
     if not (parts.hears_dislikes and cases.edges.aversions.any()):
-        return start._replace(push=USUAL[0], reach=USUAL[1])
+        return start
     gentle, gentle_ndcg, _ = outcome(GENTLE)
     usual, usual_ndcg, usual_dislikes = outcome(USUAL)
     if usual_ndcg.mean() < (1 - USUAL_COST) * gentle_ndcg.mean():

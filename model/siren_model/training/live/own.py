@@ -13,12 +13,12 @@ from siren_model.data.kinds import Level
 from siren_model.encoding.own import OwnScorer, item_facts, prior_weights
 from siren_model.training.cases import Cases
 from siren_model.training.live.blend import live_scores
-from siren_model.training.live.parts import Blend, Parts, batches_of
+from siren_model.training.live.parts import Blend, Parts, encode_all
 
 FEWEST_CASES = 50
 HIDDEN = 32
 STEPS, CASES_PER_STEP = 600, 128
-RATE, LINEAR_RATE = 0.005, 0.03
+RATE, LINEAR_RATE = 0.01, 0.1
 PENALTY = 3.0  # on the network's squared weights, in targets' worth
 WORTH = {Level.WEAK: 1.0, Level.POSITIVE: 3.0, Level.STRONG: 10.0}  # of a success
 
@@ -76,23 +76,20 @@ def fit_own(
 def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
     vocabulary, encoder = cases.known.vocabulary, parts.encoder(blend)
     weights = prior_weights(vocabulary) | {"own.item_facts": item_facts(cases.known)}
-    scorer, owns = OwnScorer(weights, encoder, vocabulary), []
-    vectors = np.empty((len(cases.users), parts.blocks.width), np.float32)
-    for run in batches_of(cases.edges):
-        encoding = encoder.encode(cases.edges.of_users(run.start, run.stop), cases.away[run])
-        vectors[run] = encoding.vectors
-        moments = zip(
-            cases.histories[run], encoder.best_scores(encoding), cases.presents[run], strict=True
-        )
-        for place, (history, best, present) in enumerate(moments):
-            owns.append(scorer.describe(history, encoding, place, best, present))
-
-    base, in_training = [], parts.live_bias(blend)
+    scorer, in_training = OwnScorer(weights, encoder, vocabulary), parts.live_bias(blend)
+    vectors = encode_all(encoder, cases.edges, cases.away)
+    owns, base = [], []
     for run, scores, terms in live_scores(parts, cases, blend, vectors):
-        rest = scores.logsumexp(1).clamp(min=-30).numpy()
-        for own, vector, of_new in zip(owns[run], vectors[run], rest, strict=True):
-            live = np.array(blend.counts) @ terms[:, own.items] - in_training[own.items]
-            base.append(encoder.items[own.items] @ vector - own.echoes + live - of_new)
+        encoding = encoder.encode(cases.edges.of_users(run.start, run.stop), cases.away[run])
+        live = np.array(blend.counts) @ terms - in_training
+        of_new = scores.logsumexp(1).clamp(min=-30).numpy()
+        for place, case in enumerate(range(run.start, run.stop)):
+            own = scorer.describe(
+                cases.histories[case], encoding, place, cases.presents[case], live
+            )
+            products = encoder.items[own.items] @ vectors[case]
+            base.append(products - own.echoes + live[own.items] - of_new[place])
+            owns.append(own)
 
     offsets = np.cumsum([0, *(len(own.items) for own in owns)])
     size = len(cases.known.item_ids)

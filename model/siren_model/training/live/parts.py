@@ -24,19 +24,31 @@ LEAST_PUSH = 1.2
 NO_COUNTS = (0.0,) * (ALL_TIME + 1)
 
 
+class Steering(NamedTuple):
+    """How firmly dislikes steer: see `EncoderParams`."""
+
+    push: float
+    reach: float  # in sums of the blocks' weights
+    undated_push: float
+
+
+GENTLE, USUAL, FIRM = Steering(2.2, 0.45, 0.0), Steering(2.6, 1.5, 0.5), Steering(3.2, 4.0, 0.7)
+
+
 class Blend(NamedTuple):
-    """The weights of a score's terms. See `EncoderParams` for the last three."""
+    """The weights of a score's terms."""
 
     recent: PerBlock
     away: PerBlock
     fixed: FixedTerms
     counts: tuple[float, ...] = NO_COUNTS  # of each row of `live_terms`
     length_exponent: float = 0.0
-    push: float = 2.2
-    reach: float = 0.45  # in sums of the blocks' weights
+    steering: Steering = USUAL
 
     def as_json(self) -> dict[str, Any]:
-        nested = {name: getattr(self, name)._asdict() for name in ("recent", "away", "fixed")}
+        nested = {
+            name: getattr(self, name)._asdict() for name in ("recent", "away", "fixed", "steering")
+        }
         return self._asdict() | nested
 
     @classmethod
@@ -45,6 +57,7 @@ class Blend(NamedTuple):
             "recent": PerBlock(**values["recent"]),
             "away": PerBlock(**values["away"]),
             "fixed": FixedTerms(**values["fixed"]),
+            "steering": Steering(**values["steering"]),
             "counts": tuple(values["counts"]),
         }
         return cls(**values | nested)
@@ -100,9 +113,10 @@ class Parts:
         params = EncoderParams(
             recent=for_unit_text(blend.recent),
             away=for_unit_text(blend.away),
-            push=blend.push if self.hears_dislikes else 0.0,
-            reach=blend.reach * sum(present),  # it is a difference of scores
+            push=blend.steering.push if self.hears_dislikes else 0.0,
+            reach=blend.steering.reach * sum(present),  # it is a difference of scores
             least_push=LEAST_PUSH,
+            undated_push=blend.steering.undated_push,
             length_exponent=blend.length_exponent,
         )
         return Encoder(weights, params, self.blocks, vectors)
