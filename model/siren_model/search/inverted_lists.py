@@ -72,7 +72,8 @@ class Prober:
         self._searcher = searcher  # owns what follows
         codes: Any = faiss.downcast_index(searcher.index)
         self._codes = codes
-        self._project = searcher.chain.at(0).apply
+        projection: Any = faiss.downcast_VectorTransform(searcher.chain.at(0))
+        self._projection = faiss.vector_to_array(projection.A).reshape(projection.d_out, -1)
         self._means: Floats = codes.quantizer.reconstruct_n()
         self._spreads = _spreads(self._codes, self._means)
 
@@ -101,10 +102,16 @@ class Prober:
                 break
         return rows[rows >= 0]
 
+    def _project(self, queries: Floats) -> Floats:
+        # A matrix product would wake the thread pools of both NumPy and FAISS, which then fight
+        # for the cores and make a search ten times slower. `vecdot` uses one thread.
+        points: Floats = np.vecdot(queries[:, None], self._projection)
+        return points
+
     def _promises(self, points: Floats) -> Floats:
         """[points, lists]: the score that a good row of each list would have."""
         lengths = np.sqrt(np.vecdot(points, points))[:, None]
-        promises: Floats = points @ self._means.T + OPTIMISM * lengths * self._spreads
+        promises: Floats = np.vecdot(points[:, None], self._means) + OPTIMISM * lengths * self._spreads
         return promises
 
     def _scan(self, point: Floats, lists: Ints, count: int, selector: Any) -> tuple[Floats, Ints]:
