@@ -1,6 +1,6 @@
 """Rank a million items with ten attributes: filters, price changes, memory, and exact search.
 
-    python benchmarks/large_catalogue.py FOLDER
+    OMP_NUM_THREADS=1 python benchmarks/large_catalogue.py FOLDER
 
 The first run makes the vectors and their index, and keeps them in FOLDER. The vectors are a
 spectral factorisation of generated ratings, which takes seconds where training takes minutes.

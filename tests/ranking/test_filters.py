@@ -120,7 +120,7 @@ def test_filters_agree_with_plain_python_as_items_change(filters, edits, is_cram
             if number == 2:
                 names = sorted(catalogue.positions.newer, reverse=True)
                 old, new = catalogue.positions.find(names), np.arange(len(names))
-                catalogue = catalogue.moved(Positions(Ids.of(names)), old, new)
+                catalogue = finish(catalogue.moved_in_steps(Positions(Ids.of(names)), old, new))
             put(catalogue, edit)
             items |= edit
             for text, test in filters:

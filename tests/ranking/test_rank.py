@@ -77,9 +77,9 @@ def brute_force(scorer, request, feedback):
     ]
     (query,) = scorer.queries([request.user_id], [request.history])
     scores, everything = [], np.arange(len(scorer.all_vectors))
-    if item is not None and item < len(everything):
+    if item is not None and scorer.is_known(item):
         directions = scorer.all_vectors / np.linalg.norm(scorer.all_vectors, axis=1)[:, None]
-        scores = directions @ directions[item] * np.where(everything < INDEXED, 1, 0.5)
+        scores = (directions @ directions[item] * np.where(everything < INDEXED, 1, 0.5))[:-1]
     elif query and item is None:
         scores = scorer.scores(query, everything)
 

@@ -47,6 +47,10 @@ class VectorScorer:
     def has_vector(self, positions):
         return positions < len(self.all_vectors)
 
+    def is_known(self, positions):
+        """The last item with a vector has it by its counts alone."""
+        return positions < len(self.all_vectors) - bool(len(self.described))
+
     def vectors(self, positions):
         return self.all_vectors.take(positions, axis=0)
 

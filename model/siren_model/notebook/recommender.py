@@ -16,12 +16,12 @@ from siren_model.bundle.files import write_bundle
 from siren_model.bundle.fitted import Validation
 from siren_model.bundle.model import Model
 from siren_model.data.history import NO_HISTORY, History
-from siren_model.data.kinds import BUILT_IN, RATING
+from siren_model.data.kinds import RATING
 from siren_model.data.popularity import Popularity
 from siren_model.errors import InputError
 from siren_model.notebook import frames
 from siren_model.notebook.items import Items
-from siren_model.notebook.users import Users
+from siren_model.notebook.users import PREFIX, Users
 from siren_model.ranking.lists import USERS_PER_BATCH
 from siren_model.ranking.options import ListOptions, OptionError
 from siren_model.ranking.rank import rank
@@ -31,7 +31,7 @@ from siren_model.ranking.scorer import Query, Scorer
 
 type Id = str | int
 
-ITEMS = "frame.catalogue"  # the name of the array that holds the items frame
+ITEMS = PREFIX + "catalogue"  # the name of the array that holds the items frame
 INTERNAL_IDS = "internal_user_ids"  # the service's mark in a manifest
 # The first format has no mark, so a service's bundle is known by the name of its folder.
 _is_version = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}").fullmatch
@@ -62,7 +62,7 @@ class Recommender:
 
     def __init__(self, model: Model, users: Users | None, items: Items) -> None:
         self.model, self._users = model, users
-        self._vocabulary = users.vocabulary if users else BUILT_IN
+        self._present: float = model.bundle.manifest.get("present", 0.0)
         self._scorer = scorer = Scorer(model) if users else _StoredVectors(model)
         self._items, self._catalogue = items, items.catalogue(scorer.positions)
         self._item_rows = {item_id: row for row, item_id in enumerate(items.ids)}
@@ -70,7 +70,7 @@ class Recommender:
             texts = items.texts()
             scorer.describe(scorer.positions.find(newer), [texts[item_id] for item_id in newer])
         if users:
-            scorer.set_popularity(Popularity(users.popularity, users.present))
+            scorer.set_popularity(Popularity(users.popularity, self._present))
 
     @property
     def validation(self) -> Validation | None:
@@ -134,8 +134,8 @@ class Recommender:
         return type(self)(self.model, self._users, Items.of(items, item))
 
     def save(self, folder: str | PathLike[str]) -> None:
-        bundle = self._users.added_to(self.model.bundle) if self._users else self.model.bundle
-        arrays = {**bundle.arrays, ITEMS: self._items.to_array()}
+        bundle, users = self.model.bundle, self._users.to_arrays() if self._users else {}
+        arrays = {**bundle.arrays, **users, ITEMS: self._items.to_array()}
         write_bundle(Path(folder), bundle._replace(arrays=arrays))
 
     def _request(self, k: int, *, exclude: Iterable[Id] = (), **given: Any) -> Request:
@@ -154,7 +154,7 @@ class Recommender:
             message = "there is no such option" if is_unknown else first["msg"]
             field = ".".join(map(str, first["loc"]))
             raise OptionError(field, message.removeprefix("Value error, ")) from None
-        check(options, self._catalogue.types, self._vocabulary)
+        check(options, self._catalogue.types, self.model.vocabulary)
         return Request(options, excluded=self._find(exclude))
 
     def _of_user(self, request: Request, user_id: Id) -> Request:
@@ -167,7 +167,7 @@ class Recommender:
         if (row := int(self.model.user_ids.rows([user_id])[0])) < 0:
             return request
         if self._users:
-            history = self._users.history(row, self.model.scale)
+            history = self._users.history(row, self.model)
         else:
             history = replace(NO_HISTORY, blocked=self.model.rated_items(row))
         return replace(request, history=history, user_id=user_id)
@@ -180,11 +180,11 @@ class Recommender:
         if not all(isinstance(event, tuple | list) and len(event) == 2 for event in events):
             raise InputError('events are pairs of item id and kind, such as ("42", "view")')
         ratings = {frames.id_text(item_id): rating for item_id, rating in ratings.items()}
-        scale, present = self.model.scale, self._users.present if self._users else 0.0
+        scale, present = self.model.scale, self._present
         values = frames.numbers({"rating": list(ratings.values())}, "rating")
         frames.check_ratings(values, scale.low, scale.high)
         item_ids = [*ratings, *(frames.id_text(item_id) for item_id, _ in events)]
-        kinds = [RATING] * len(ratings) + [self._vocabulary.code(kind) for _, kind in events]
+        kinds = [RATING] * len(ratings) + [self.model.vocabulary.code(kind) for _, kind in events]
         times = np.append(values * np.nan, present + np.arange(len(events)))
         values = np.append(values, np.ones(len(events)))
         positions = self._find(item_ids)
@@ -196,7 +196,7 @@ class Recommender:
             times[rows],
             scale,
             np.array(kinds, np.int8)[rows],
-            vocabulary=self._vocabulary,
+            vocabulary=self.model.vocabulary,
         )
 
     def _find(self, item_ids: Iterable[Id]) -> Ints:
@@ -234,7 +234,7 @@ class _StoredVectors(Scorer):
 def load(folder: str | PathLike[str]) -> Recommender:
     model = Model.load(Path(folder))
     manifest, arrays = model.bundle.manifest, model.bundle.arrays
-    users = Users.read(model.bundle)
+    users = Users.from_arrays(arrays)
     if users is None and _is_version(Path(folder).resolve().name):
         manifest[INTERNAL_IDS] = True
     return Recommender(

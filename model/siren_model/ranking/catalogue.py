@@ -104,9 +104,6 @@ class Catalogue:
         self.column(name).write(positions, values)
         self._log(positions)
 
-    def moved(self, positions: Positions, old: Ints, new: Ints) -> Catalogue:
-        return finish(self.moved_in_steps(positions, old, new))
-
     def moved_in_steps(self, positions: Positions, old: Ints, new: Ints) -> Steps[Catalogue]:
         """A copy for another model's `positions`, in which the items at `old` are at `new`.
 

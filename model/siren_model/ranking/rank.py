@@ -57,7 +57,7 @@ def rank_in_steps(
         )
         if query and _is_personal(request):
             steps = maker.make("personal", next(personal), new_item_share)
-        elif item is not None and not request.trending and scorer.has_vector(np.array([item])):
+        elif item is not None and not request.trending and scorer.is_known(np.array([item])):
             steps = maker.make("similar", Similar(scorer, item))
         else:
             steps = maker.make("trending", Trending(scorer))

@@ -21,7 +21,7 @@ class Request:
     options: ListOptions
     history: History = NO_HISTORY
     user_id: str = ""  # as the model was trained with it
-    similar_to: int | None = None  # an item's position; without a vector it gets trending
+    similar_to: int | None = None  # a position; an item that the model lacks gets trending
     trending: bool = False  # the trending list, whatever the history
     lean: bool = False  # reorder a similar or trending list towards the user's taste
     candidates: Ints | None = None  # if given, only these positions are ranked

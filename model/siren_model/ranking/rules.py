@@ -110,16 +110,17 @@ class Caps:
             return (yield from source.best(allowed, count))
         taken, allowed, depth = NOTHING, allowed.copy(), 2 * count
         while True:
+            for name, counts in self._counts.items():
+                if full := [key for key in counts if self._is_full(name, key)]:
+                    allowed &= ~self._columns[name].holding(full)[: len(allowed)]
+                    yield
             found = yield from source.best(allowed, depth)
             rows = self.admit(found.positions, count - len(taken.positions))
             taken = taken.then(found.select(rows))
             if len(taken.positions) == count or len(found.positions) < depth:
                 return taken
             allowed[found.positions] = False
-            for name, counts in self._counts.items():
-                yield
-                full = [key for key in counts if self._is_full(name, key)]
-                allowed &= ~self._columns[name].holding(full)[: len(allowed)]
+            yield
 
     def _is_full(self, name: str, key: object) -> bool:
         return self._counts[name][key] >= self._most[name]

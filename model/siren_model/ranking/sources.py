@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from siren_model.arrays import Floats, Ints, Mask
-from siren_model.ranking.scorer import NO_POSITIONS, Query, Scorer
+from siren_model.ranking.scorer import Query, Scorer
 from siren_model.ranking.steps import Steps, finish
 from siren_model.search.index import SPARE
 
@@ -115,7 +115,8 @@ class Similar:
             return found
         directions = _derived(self._scorer, "directions", vectors, lambda: index.prepared(vectors))
         scores = NEW_ITEM_TRUST * np.vecdot(directions, index.prepared(self._vector[None]))
-        rows = _highest(scores, _at(allowed, described).astype(bool), count)
+        is_allowed = _at(allowed, described).astype(bool) & self._scorer.is_known(described)
+        rows = _highest(scores, is_allowed, count)
         return Ranked.best(*found.then(Ranked(described[rows], scores[rows])), count)
 
     def boosted(self, scores: Floats, log_factors: Floats | float) -> Floats:
@@ -148,7 +149,13 @@ class Trending:
     def _in_order(self, positions: Ints, count: int) -> Steps[Ints]:
         """Each worker numbers the newer items in its own order, so their ties go by id."""
         known, scores = self._scorer.positions, _at(self._scores, positions)
-        positions = positions[_highest(scores, np.ones(len(scores), bool), count)]
+        is_liked = scores > 0
+        if np.count_nonzero(is_liked) >= count:
+            positions, scores = positions[is_liked], scores[is_liked]
+            positions = positions[scores >= np.partition(scores, -count)[-count]]
+        else:  # of the model's other items, which all tie, only the first can be listed
+            is_newer = positions >= len(known.modelled)
+            positions = positions[is_liked | is_newer | (np.arange(len(positions)) < count)]
         split = int(positions.searchsorted(len(known.modelled)))
         newer: list[tuple[float, str, int]] = []
         for start in range(split, len(positions), ROWS_PER_STEP):
@@ -167,7 +174,7 @@ def allowed_of(positions: Ints, allowed: Mask) -> Ints:
 
 
 def shunned_positions(scorer: Scorer) -> Ints:
-    shunned = getattr(scorer, "shunned", NO_POSITIONS)
+    shunned = scorer.shunned
     return _derived(scorer, "shunned", shunned, lambda: np.flatnonzero(shunned))
 
 

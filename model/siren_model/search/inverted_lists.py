@@ -111,7 +111,8 @@ class Prober:
     def _promises(self, points: Floats) -> Floats:
         """[points, lists]: the score that a good row of each list would have."""
         lengths = np.sqrt(np.vecdot(points, points))[:, None]
-        promises: Floats = np.vecdot(points[:, None], self._means) + OPTIMISM * lengths * self._spreads
+        means = np.vecdot(points[:, None], self._means)
+        promises: Floats = means + OPTIMISM * lengths * self._spreads
         return promises
 
     def _scan(self, point: Floats, lists: Ints, count: int, selector: Any) -> tuple[Floats, Ints]:
