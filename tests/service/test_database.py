@@ -125,9 +125,8 @@ def test_everything_works_through_a_pooler_and_in_a_schema_of_its_own(pooler, mo
     with psycopg.connect(url, autocommit=True, prepare_threshold=None) as site:
         for _ in range(12):  # each of the pool's connections
             assert site.execute("SELECT * FROM users").fetchall() == [("theirs",)]
-            assert not site.execute(
-                "SELECT name FROM pg_settings WHERE source = 'session'"
-            ).rowcount
+            changed = site.execute("SELECT name FROM pg_settings WHERE source = 'session'")
+            assert {name for (name,) in changed} <= {"application_name"}  # the pooler's doing
             assert not site.execute("SELECT * FROM pg_prepared_statements").rowcount
 
 

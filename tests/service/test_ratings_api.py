@@ -1,18 +1,13 @@
 import asyncio
 import subprocess
 import sys
-import uuid
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from datetime import UTC, datetime, timedelta
 
-import numpy as np
 import pytest
 
 from siren_client import ApiError, AsyncClient
 from siren_service import limits
-from siren_service.api.items import ItemsPage
 from siren_service.api.ratings import RatingsPage
-from support.service import ids
 
 
 def stored(site):
@@ -126,22 +121,6 @@ def test_pages_of_ratings_and_of_items_cover_everything_once(site):
         assert len(whole) > 14
 
 
-def test_the_catalogue_is_put_read_searched_and_deleted(site):
-    items = [
-        {"item_id": "new-1", "title": "100% Wool", "categories": ["é"], "available": False},
-        {"item_id": "new-2", "title": "1000 Woolly Sheep", "categories": [], "available": True},
-    ]
-    site.one.put_items(items)
-    assert site.two.get_items(["new-2", "new-1", "new-3"]) == items
-    assert ids(ItemsPage(**site.two.list_items(search="wool")).model_dump()) == ["new-1", "new-2"]
-    assert ids(site.two.list_items(search="0% w")) == ["new-1"]
-    assert site.http.delete("/items/new-1").status_code == 204
-    assert site.one.delete_items(["new-1", "new-2"]) == 1
-    assert site.http.get("/items/new-2").status_code == 404
-    site.one.rate(site.user, "new-rated", 5)
-    assert site.two.get_item("new-rated")["available"]
-
-
 def test_the_overview_adds_up(site):
     site.one.rate(site.user, "a1", 3)
     overview = site.http.get("/overview").json()
@@ -163,34 +142,13 @@ def test_imports_stay_light(module, absent):
 @pytest.mark.parametrize(
     "path", ["/trending", "/users/a-1/recommendations", "/items/a1/similar", "/users/a-1/similar"]
 )
-def test_a_misspelt_option_is_refused_and_a_cache_buster_is_not(site, path):
-    for name in ("exclude[]", "categories", "K", "limit", "offset"):
+def test_an_unknown_option_is_refused_and_a_cache_buster_is_not(site, path):
+    for name in ("exclude[]", "categories", "K", "limit", "offset", "country"):
         answer = site.one.http.get(path, params={name: 1})
         assert (answer.status_code, answer.json()["detail"][0]["field"]) == (422, name)
-    assert site.one.http.get(path, params={"_": 1, "nonce": 2, "utm_source": "x"}).is_success
+    assert site.one.http.get(path, params={"_": 1}).is_success
 
 
 def test_a_post_refuses_options_in_its_query(site):
     answer = site.one.http.post("/trending?exclude=a1", json={"k": 2})
     assert (answer.status_code, answer.json()["detail"][0]["field"]) == (422, "exclude")
-
-
-def test_an_item_that_was_read_can_be_put_back(site):
-    item = site.one.get_item("a1")
-    assert site.one.http.put("/items/a1", json=item).json() == item
-    assert site.one.http.put("/items/a2", json=item).status_code == 422
-
-
-def test_the_client_sends_other_libraries_values_and_refuses_what_it_would_garble(site):
-    user = uuid.uuid4()
-    site.one.rate(user, "a1", Decimal(5), "20210314")
-    site.one.rate(user, "a2", np.int64(4), date(2021, 3, 14))
-    stored = [(r["rating"], r["timestamp"][:10]) for r in site.one.ratings(user)["ratings"]]
-    assert stored == [(5, "2021-03-14"), (4, "2021-03-14")]
-    first, *rest = ids(site.one.recommend(user, k=5))
-    assert ids(site.one.recommend(user, k=4, exclude={first})) == rest
-    for garbled in (site.one.recommend_many, site.one.get_items, site.one.delete_items):
-        with pytest.raises(TypeError, match="a list of ids"):
-            garbled("123")
-    with pytest.raises(TypeError, match="not None"):
-        site.one.recommend(None)

@@ -106,9 +106,9 @@ def test_a_deleted_rating_stays_deleted_when_it_is_sent_or_imported_again(databa
     def load(*row):
         with database.write() as connection:
             key = users.lock_users(connection, ["u"])["u"].key
-            columns = map(sa.cast, (key, "a", *row), (c.type for c in feedback.ratings.c))
-            labelled = map(sa.Cast.label, columns, feedback.ratings.c.keys())
-            ratings.store_newest(connection, sa.select(*labelled).subquery())
+            values = zip(feedback.ratings.c, (key, "a", *row), strict=True)
+            source = sa.select(*(sa.cast(value, c.type).label(c.name) for c, value in values))
+            ratings.store_newest(connection, source.subquery())
 
     load(5.0, time)
     with database.write() as connection:

@@ -109,3 +109,6 @@ def upgrade() -> None:
         sa.Column("counts", sa.LargeBinary, nullable=False),
     )
     op.execute("INSERT INTO counts_head (id) VALUES (1)")
+    # The counts are made from the ratings when they are first needed.
+    op.drop_table("trending")
+    op.drop_column("state", "trending_revision")

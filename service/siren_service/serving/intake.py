@@ -38,7 +38,7 @@ class Post(NamedTuple):
 
     @property
     def user_ids(self) -> set[str]:
-        return {each[0] for each in (*self.ratings, *self.events)}
+        return {each.user_id for each in self.ratings} | {each.user_id for each in self.events}
 
 
 class _TryAgain(Locked):

@@ -75,7 +75,7 @@ class Profiles:
 
     async def read(self, user_ids: Iterable[str]) -> tuple[int, dict[str, Profile]]:
         """The catalogue's revision, and these users as they are now. Raises DatabaseDown."""
-        revision, profiles = 0, {}
+        profiles: dict[str, Profile] = {}
         for some in list(batched(dict.fromkeys(user_ids), USERS_PER_QUERY, strict=False)) or [()]:
             held = {user_id: self._entries.get(user_id, _NOT_HELD) for user_id in some}
             revision, entries = await self._refresh(held)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, Concatenate
@@ -14,7 +14,6 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from siren_service.errors import DatabaseDown, Unavailable
 from siren_service.logs import log
 from siren_service.settings import ServiceSettings
-from siren_service.store import users
 from siren_service.store.address import database_address
 from siren_service.store.database import Database, local_settings
 from siren_service.store.failures import Locked, ReadOnly, explained, reconnect_if_read_only
@@ -88,9 +87,6 @@ class AsyncDatabase:
             if self._reads_blocked.done():
                 return await self._call(self._read(work, LOCK_WAIT_SECONDS))
             return await self._call(self._read(work, None), REQUEST_SECONDS, self._reads_blocked)
-
-    async def read_users(self, known: Mapping[str, int]) -> tuple[int, dict[str, users.StoredUser]]:
-        return await self.read(users.read_users, known)
 
     async def write[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """One transaction, committed when this returns. It may be rolled back and run again."""
@@ -251,10 +247,11 @@ async def _wait[T](work: Awaitable[T], seconds: float, *interruptions: asyncio.F
     It counts ticks and not the clock, so the time that this worker is busy does not run it out.
     """
     task = asyncio.ensure_future(work)
+    endings: list[asyncio.Future[Any]] = [task, *interruptions]
     try:
         for _ in range(round(seconds / TICK_SECONDS)):
             done, _pending = await asyncio.wait(
-                (task, *interruptions), timeout=TICK_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                endings, timeout=TICK_SECONDS, return_when=asyncio.FIRST_COMPLETED
             )
             if done:
                 break

@@ -45,17 +45,6 @@ _COLUMNS = ["user_key", "item_id", "rating", "rated_at"]
 _POSTED = given(user_key=BigInteger, item_id=Text, rating=Double, rated_at=BigInteger, at=Integer)
 _NOW = bindparam("now", type_=BigInteger)
 
-NEWEST_WINS = """
-    ON CONFLICT (user_key, item_id) DO UPDATE
-    SET rating = excluded.rating, rated_at = excluded.rated_at
-    WHERE excluded.rated_at = :now
-       OR excluded.rated_at > ratings.rated_at
-       OR (ratings.rated_at IS NULL AND excluded.rated_at IS NOT NULL)
-       OR (excluded.rating <> ratings.rating AND (
-            excluded.rated_at = ratings.rated_at
-            OR (excluded.rated_at IS NULL AND ratings.rated_at IS NULL)))
-"""
-
 
 class Rating(NamedTuple):
     user_id: str

@@ -13,7 +13,6 @@ class State(NamedTuple):
     now: int
     catalogue_revision: int
     catalogue_serial: int
-    trending_revision: int
     active_model: str | None
     held: bool  # an operator chose the active model, and retrains leave it alone
     scale: Scale | None

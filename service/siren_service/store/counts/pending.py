@@ -101,7 +101,7 @@ def surely_full(connection: Connection, user_keys: Ints, changed: Ints) -> Mask:
     found: dict[int, int] = {}
     for most in np.unique(limits).tolist():
         wanted = rows(zip(user_keys[limits == most].tolist())) | {"most": most}
-        found.update(map(tuple, connection.execute(query, wanted).all()))
+        found.update(connection.execute(query, wanted).all())
     return np.array([found[key] for key in user_keys.tolist()]) >= needed
 
 

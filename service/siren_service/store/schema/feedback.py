@@ -6,8 +6,6 @@ from sqlalchemy import (
     Column,
     Double,
     Index,
-    Integer,
-    LargeBinary,
     Table,
     Text,
     false,
@@ -118,15 +116,3 @@ event_kinds = Table(
 
 # What erased users had added to the count of writes, which must never fall.
 erased_writes = Table("erased_writes", metadata, Column("writes", BigInteger, nullable=False))
-
-trending = Table(
-    "trending",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("revision", BigInteger, nullable=False, server_default="0"),
-    Column("due_at", BigInteger, nullable=False, server_default="0"),
-    Column("basis", Text, nullable=False, server_default=""),
-    Column("item_ids", LargeBinary),
-    Column("scores", LargeBinary),
-    Column("tally", LargeBinary),
-)

@@ -19,7 +19,6 @@ state = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("catalogue_revision", BigInteger, nullable=False, server_default="0"),
     Column("catalogue_serial", BigInteger, nullable=False, server_default="0"),
-    Column("trending_revision", BigInteger, nullable=False, server_default="0"),
     Column("active_model", Text),
     Column("held", Boolean, nullable=False, server_default=false()),
     Column("scale_low", Double),
