@@ -23,7 +23,7 @@ def worker(database, monkeypatch):
 
     def read_users(connection, known):
         revision, found = histories.read_users(connection, known)
-        totals_read.extend(len(user.totals[0] or ()) for user in found.values() if user.totals)
+        totals_read.extend(len(user.totals[0] or ()) for user in found.values() if user)
         return revision, found
 
     async def connect():

@@ -85,7 +85,7 @@ class Profiles:
     async def rows_of(self, user_id: str) -> Rows:
         """To add to, for a list that is made as if the user had done more."""
         _, stored = await self._read({user_id: Known()})
-        return self._rows(stored[user_id]) if stored else NO_ROWS
+        return self._rows(user) if (user := stored.get(user_id)) else NO_ROWS
 
     def history_of(self, rows: Rows) -> History:
         items, values, times, codes, occurrences = rows
@@ -93,15 +93,12 @@ class Profiles:
 
     async def _refresh(self, held: dict[str, _Entry]) -> tuple[int, dict[str, _Entry]]:
         revision, stored = await self._read({each: held[each].known for each in held})
-        entries, unsure, built = {}, {}, 0
-        for user_id, entry in held.items():
-            user = stored.get(user_id)
+        entries, unsure, built = dict(held), {}, 0
+        for user_id, user in stored.items():
             if user is None:
                 self._entries.pop(user_id, None)
                 entries[user_id] = _NOT_HELD
-            elif user.revision == entry.known.revision:
-                entries[user_id] = entry
-            elif newer := self._updated(entry, user):
+            elif newer := self._updated(held[user_id], user):
                 entries[user_id] = newer
                 with suppress(ValueError):  # larger than the whole cache
                     self._entries[user_id] = newer
@@ -115,9 +112,9 @@ class Profiles:
             entries |= whole
         return revision, entries
 
-    async def _read(self, known: dict[str, Known]) -> tuple[int, dict[str, StoredUser]]:
+    async def _read(self, known: dict[str, Known]) -> tuple[int, dict[str, StoredUser | None]]:
         revision, stored = await self._database.read(read_users, known)
-        names = (user.totals[1] for user in stored.values() if user.totals and user.totals[1])
+        names = (user.totals[1] or () for user in stored.values() if user and user.totals)
         if not self._codes.keys() >= set().union(*names):
             self._codes = await self._database.read(kinds.read_codes, self._kinds)
         return revision, stored

@@ -21,6 +21,9 @@ from siren_service.store.schema.feedback import UNDATED, event_totals, ratings, 
 from siren_service.store.schema.state import state
 from siren_service.store.sql import built_once, gather_each, given, is_postgres, rows
 
+# No user has this id, so it always counts as gone, and its row brings the catalogue's revision.
+_NOBODY = ("", 0, 0, 0)
+
 
 class Known(NamedTuple):
     """What the caller has of a user."""
@@ -45,11 +48,15 @@ class StoredUser(NamedTuple):
 
 def read_users(
     connection: Connection, known: Mapping[str, Known]
-) -> tuple[int, dict[str, StoredUser]]:
-    """The catalogue's revision, and those of these users who exist, all at one moment."""
-    wanted = rows((user_id, *each) for user_id, each in (known or {"": Known()}).items())
-    found = connection.execute(_reading(connection), wanted).all()
-    return found[0][0], {row[1]: StoredUser._make(row[2:]) for row in found if row[2] is not None}
+) -> tuple[int, dict[str, StoredUser | None]]:
+    """The catalogue's revision, and those of these users who have changed, all at one moment.
+
+    None stands for a user who is gone.
+    """
+    wanted = [(user_id, *each) for user_id, each in known.items()]
+    found = connection.execute(_reading(connection), rows([_NOBODY, *wanted])).all()
+    changed = (row for row in found if row[1])
+    return found[0][0], {row[1]: StoredUser._make(row[2:]) if row[2] else None for row in changed}
 
 
 @built_once
@@ -77,15 +84,23 @@ def _reading(connection: Connection) -> Executable:
             event_totals.c.posted_at,
         )
     ).where(event_totals.c.user_key == user.c.key)
-    posted = totals.where(event_totals.c.posted_at > wanted.c.posted_at)
+    # The upper bound cuts nothing off. Without it, Postgres expects a third of the user's rows.
+    since = wanted.c.posted_at
+    posted = totals.where(
+        event_totals.c.posted_at > since, event_totals.c.posted_at < since + 2**62
+    )
     is_new = user.c.base_revision != wanted.c.base_revision
-    return select(
-        select(state.c.catalogue_revision).scalar_subquery(),
-        wanted.c.id,
-        *user.c["key", "revision", "base_revision", "writes"],
-        case((is_new, rated.scalar_subquery())),
-        case(
-            (is_new, totals.scalar_subquery()),
-            (user.c.revision != wanted.c.revision, posted.scalar_subquery()),
-        ),
-    ).select_from(source)
+    return (
+        select(
+            select(state.c.catalogue_revision).scalar_subquery(),
+            wanted.c.id,
+            *user.c["key", "revision", "base_revision", "writes"],
+            case((is_new, rated.scalar_subquery())),
+            case(
+                (is_new, totals.scalar_subquery()),
+                (user.c.revision != wanted.c.revision, posted.scalar_subquery()),
+            ),
+        )
+        .select_from(source)
+        .where(func.coalesce(user.c.revision, Known().revision) != wanted.c.revision)
+    )
