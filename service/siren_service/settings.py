@@ -42,7 +42,7 @@ class ServiceSettings(BaseSettings):
     keep_models: int = Field(default=5, ge=2)
     scale: Annotated[tuple[FiniteFloat, FiniteFloat] | None, NoDecode] = None
     like_above: FiniteFloat | None = None
-    cache_mb: int = Field(default=32, ge=0)
+    cache_mb: int = Field(default=128, ge=0)
     max_in_flight: int = Field(default=512, ge=1)
     access_log: bool = True
     events: str = ""
