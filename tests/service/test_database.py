@@ -125,7 +125,7 @@ def test_everything_works_through_a_pooler_and_in_a_schema_of_its_own(pooler, mo
     with psycopg.connect(url, autocommit=True, prepare_threshold=None) as site:
         for _ in range(12):  # each of the pool's connections
             assert site.execute("SELECT * FROM users").fetchall() == [("theirs",)]
-            changed = site.execute("SELECT name FROM pg_settings WHERE source = 'session'")
+            changed = site.execute("SELECT name FROM pg_settings WHERE setting <> reset_val")
             assert {name for (name,) in changed} <= {"application_name"}  # the pooler's doing
             assert not site.execute("SELECT * FROM pg_prepared_statements").rowcount
 
@@ -193,6 +193,21 @@ def test_writes_recover_when_the_database_is_no_longer_read_only(postgres, url):
             postgres.run(f"ALTER DATABASE {name} RESET default_transaction_read_only")
             await api.rate("u")
             assert await api.health() == (True, True)
+
+    asyncio.run(run())
+
+
+def test_connections_from_before_a_restart_fail_no_request(postgres, url):
+    async def run():
+        async with worker() as api:
+            for _ in range(2):
+                await api.rate("u")
+                assert (await api.database.changed_users({"u": -1, "v": -1}))[1] == ["u"]
+                assert await api.database.scan(read_state)
+                postgres.run(
+                    "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                    f"WHERE datname = '{url.rpartition('/')[2]}'"
+                )
 
     asyncio.run(run())
 

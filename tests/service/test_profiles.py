@@ -22,9 +22,9 @@ def worker(database, monkeypatch):
     totals_read = []
 
     def read_users(connection, known):
-        revision, found = histories.read_users(connection, known)
-        totals_read.extend(len(user.totals[0] or ()) for user in found.values() if user)
-        return revision, found
+        found = histories.read_users(connection, known)
+        totals_read.extend(len(user.totals[0] or ()) for user in found.values())
+        return found
 
     async def connect():
         return AsyncDatabase(load_settings())
@@ -97,6 +97,13 @@ def test_an_event_that_a_restore_lost_leaves_the_cache(worker, database):
             connection.execute(insert(table).values(row))
     worker.write(events.post_events, [Event("u", "kept", "hide")])
     assert worker.names(worker.profile("u").history.blocked) == ["kept"]
+
+
+@pytest.mark.parametrize("user_id", ['a"b\\c', "007", "1e3", "é\n\U0001f300", "%s ?", "$.x"])
+def test_an_odd_id_is_noticed_like_any_other(worker, user_id):
+    assert worker.profile(user_id) is UNKNOWN_USER
+    worker.write(events.post_events, [Event(user_id, user_id, "hide")])
+    assert worker.names(worker.profile(user_id).history.blocked) == [user_id]
 
 
 def test_a_kind_that_the_setting_dropped_keeps_its_meaning(worker):

@@ -75,30 +75,31 @@ class Profiles:
 
     async def read(self, user_ids: Iterable[str]) -> tuple[int, dict[str, Profile]]:
         """The catalogue's revision, and these users as they are now. Raises DatabaseDown."""
-        profiles: dict[str, Profile] = {}
-        for some in list(batched(dict.fromkeys(user_ids), USERS_PER_QUERY, strict=False)) or [()]:
-            held = {user_id: self._entries.get(user_id, _NOT_HELD) for user_id in some}
-            revision, entries = await self._refresh(held)
-            profiles |= {user_id: entry.profile for user_id, entry in entries.items()}
-        return revision, profiles
+        held = {user_id: self._entries.get(user_id, _NOT_HELD) for user_id in user_ids}
+        revisions = {user_id: entry.known.revision for user_id, entry in held.items()}
+        catalogue_revision, changed = await self._database.changed_users(revisions)
+        for some in batched(changed, USERS_PER_QUERY, strict=False):
+            held |= await self._refresh({user_id: held[user_id] for user_id in some})
+        return catalogue_revision, {user_id: entry.profile for user_id, entry in held.items()}
 
     async def rows_of(self, user_id: str) -> Rows:
         """To add to, for a list that is made as if the user had done more."""
-        _, stored = await self._read({user_id: Known()})
+        stored = await self._read({user_id: Known()})
         return self._rows(user) if (user := stored.get(user_id)) else NO_ROWS
 
     def history_of(self, rows: Rows) -> History:
         items, values, times, codes, occurrences = rows
         return History.of(items, values, times, self._scale, codes, occurrences, self._kinds)
 
-    async def _refresh(self, held: dict[str, _Entry]) -> tuple[int, dict[str, _Entry]]:
-        revision, stored = await self._read({each: held[each].known for each in held})
-        entries, unsure, built = dict(held), {}, 0
-        for user_id, user in stored.items():
+    async def _refresh(self, held: dict[str, _Entry]) -> dict[str, _Entry]:
+        stored = await self._read({each: held[each].known for each in held})
+        entries, unsure, built = {}, {}, 0
+        for user_id, entry in held.items():
+            user = stored.get(user_id)
             if user is None:
                 self._entries.pop(user_id, None)
                 entries[user_id] = _NOT_HELD
-            elif newer := self._updated(held[user_id], user):
+            elif newer := self._updated(entry, user):
                 entries[user_id] = newer
                 with suppress(ValueError):  # larger than the whole cache
                     self._entries[user_id] = newer
@@ -107,17 +108,14 @@ class Profiles:
                     await asyncio.sleep(0)
             else:
                 unsure[user_id] = _NOT_HELD
-        if unsure:
-            revision, whole = await self._refresh(unsure)
-            entries |= whole
-        return revision, entries
+        return entries | await self._refresh(unsure) if unsure else entries
 
-    async def _read(self, known: dict[str, Known]) -> tuple[int, dict[str, StoredUser | None]]:
-        revision, stored = await self._database.read(read_users, known)
-        names = (user.totals[1] or () for user in stored.values() if user and user.totals)
+    async def _read(self, known: dict[str, Known]) -> dict[str, StoredUser]:
+        stored = await self._database.read(read_users, known)
+        names = (user.totals[1] or () for user in stored.values() if user.totals)
         if not self._codes.keys() >= set().union(*names):
             self._codes = await self._database.read(kinds.read_codes, self._kinds)
-        return revision, stored
+        return stored
 
     def _updated(self, entry: _Entry, user: StoredUser) -> _Entry | None:
         """None if the new events do not account for the change, as after a restore."""

@@ -3,11 +3,12 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, Concatenate
 
+import orjson
 from sqlalchemy import Connection, delete, event, exc, exists, false, select
 from sqlalchemy.ext.asyncio import create_async_engine
 
@@ -17,6 +18,7 @@ from siren_service.settings import ServiceSettings
 from siren_service.store.address import database_address
 from siren_service.store.database import Database, local_settings
 from siren_service.store.failures import Locked, ReadOnly, explained, reconnect_if_read_only
+from siren_service.store.histories import changed_users_sql
 from siren_service.store.schema import catalogue, feedback, state
 
 type Query[**P, T] = Callable[Concatenate[Connection, P], T]
@@ -42,6 +44,7 @@ class AsyncDatabase:
     def __init__(self, settings: ServiceSettings) -> None:
         self._database = Database(settings, LOCK_WAIT_SECONDS)
         self.is_postgres = self._database.is_postgres
+        self._changed_users = changed_users_sql(self.is_postgres, self._database.schema)
         self._readers = asyncio.Semaphore(READERS)
         if self.is_postgres:
             url, arguments = database_address(settings)
@@ -57,6 +60,9 @@ class AsyncDatabase:
                 hide_parameters=True,
             )
             event.listen(self._engine.sync_engine, "handle_error", reconnect_if_read_only)
+            from siren_service.store.direct import DirectConnection  # SQLite needs no psycopg
+
+            self._direct = DirectConnection(arguments)
             self._writers = asyncio.Semaphore(WRITERS)
             self._batches, self._repeats, self._probes = (asyncio.Semaphore() for _ in range(3))
         else:
@@ -87,6 +93,19 @@ class AsyncDatabase:
             if self._reads_blocked.done():
                 return await self._call(self._read(work, LOCK_WAIT_SECONDS))
             return await self._call(self._read(work, None), REQUEST_SECONDS, self._reads_blocked)
+
+    async def changed_users(self, revisions: Mapping[str, int]) -> tuple[int, list[str]]:
+        """The catalogue's revision, and the users who are no longer at these revisions."""
+        sql, known = self._changed_users, orjson.dumps(revisions).decode()
+        if self._reads_blocked.done():
+            raise Locked
+        if self.is_postgres:
+            asked = self._direct.scalar(sql, known)
+            answer = await self._call(asked, REQUEST_SECONDS, self._reads_blocked)
+        else:
+            answer = await self.read(lambda each: each.exec_driver_sql(sql, (known,)).scalar())
+        catalogue_revision, user_ids = orjson.loads(answer)
+        return catalogue_revision, user_ids
 
     async def write[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """One transaction, committed when this returns. It may be rolled back and run again."""
@@ -127,6 +146,10 @@ class AsyncDatabase:
         """Keeps `is_up` and `is_writable` true. Call it about twice a second."""
         try:
             can_read = await _passes(self._read(_try_reading, LOCK_WAIT_SECONDS))
+            if self.is_postgres and can_read and not self._reads_blocked.done():
+                await _passes(
+                    self._direct.scalar(self._changed_users, "{}")
+                )  # keeps it from idling
             async with self._probes:
                 can_write = await _passes(self._write(_try_writing, LOCK_WAIT_SECONDS))
         except (Unavailable, exc.DBAPIError) as error:
@@ -154,6 +177,7 @@ class AsyncDatabase:
     async def _drop_connections(self) -> None:
         self._database.engine.dispose()
         if self.is_postgres:
+            await self._direct.close()
             await self._engine.dispose()
 
     async def _call[T](

@@ -1,4 +1,4 @@
-"""The query behind every list: what has changed for these users since the worker last saw them."""
+"""The queries behind every list: which users have changed since a worker saw them, and how."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,11 +18,20 @@ from sqlalchemy import (
 )
 
 from siren_service.store.schema.feedback import UNDATED, event_totals, ratings, users
-from siren_service.store.schema.state import state
 from siren_service.store.sql import built_once, gather_each, given, is_postgres, rows
 
-# No user has this id, so it always counts as gone, and its row brings the catalogue's revision.
-_NOBODY = ("", 0, 0, 0)
+# Every list waits for this, so it is written for the least planning and the smallest answer.
+_POSTGRES_CHANGED = """
+    SELECT CAST(json_build_array((SELECT catalogue_revision FROM {schema}state), ARRAY(
+        SELECT known.key FROM json_each_text(CAST(%s AS json)) AS known
+        WHERE coalesce((SELECT revision FROM {schema}users WHERE users.id = known.key), -1)
+              <> CAST(known.value AS bigint))) AS text)
+"""
+_SQLITE_CHANGED = """
+    SELECT json_array((SELECT catalogue_revision FROM state), json_group_array(known.key))
+    FROM json_each(?) AS known
+    WHERE coalesce((SELECT revision FROM users WHERE users.id = known.key), -1) <> known.value
+"""
 
 
 class Known(NamedTuple):
@@ -46,17 +55,21 @@ class StoredUser(NamedTuple):
     totals: list[Any]
 
 
-def read_users(
-    connection: Connection, known: Mapping[str, Known]
-) -> tuple[int, dict[str, StoredUser | None]]:
-    """The catalogue's revision, and those of these users who have changed, all at one moment.
+def changed_users_sql(is_postgres: bool, schema: str | None) -> str:
+    """Its parameter is a JSON object of user ids and revisions, with -1 for "no such user".
 
-    None stands for a user who is gone.
+    It gives, as JSON, the catalogue's revision and the ids whose revision is now another.
     """
-    wanted = [(user_id, *each) for user_id, each in known.items()]
-    found = connection.execute(_reading(connection), rows([_NOBODY, *wanted])).all()
-    changed = (row for row in found if row[1])
-    return found[0][0], {row[1]: StoredUser._make(row[2:]) if row[2] else None for row in changed}
+    if not is_postgres:
+        return _SQLITE_CHANGED
+    return _POSTGRES_CHANGED.format(schema=f'"{schema}".' if schema else "")
+
+
+def read_users(connection: Connection, known: Mapping[str, Known]) -> dict[str, StoredUser]:
+    """Those of these users who exist, all at one moment."""
+    wanted = rows((user_id, *each) for user_id, each in known.items())
+    found = connection.execute(_reading(connection), wanted).all()
+    return {row[0]: StoredUser._make(row[1:]) for row in found if row[1]}
 
 
 @built_once
@@ -90,17 +103,12 @@ def _reading(connection: Connection) -> Executable:
         event_totals.c.posted_at > since, event_totals.c.posted_at < since + 2**62
     )
     is_new = user.c.base_revision != wanted.c.base_revision
-    return (
-        select(
-            select(state.c.catalogue_revision).scalar_subquery(),
-            wanted.c.id,
-            *user.c["key", "revision", "base_revision", "writes"],
-            case((is_new, rated.scalar_subquery())),
-            case(
-                (is_new, totals.scalar_subquery()),
-                (user.c.revision != wanted.c.revision, posted.scalar_subquery()),
-            ),
-        )
-        .select_from(source)
-        .where(func.coalesce(user.c.revision, Known().revision) != wanted.c.revision)
-    )
+    return select(
+        wanted.c.id,
+        *user.c["key", "revision", "base_revision", "writes"],
+        case((is_new, rated.scalar_subquery())),
+        case(
+            (is_new, totals.scalar_subquery()),
+            (user.c.revision != wanted.c.revision, posted.scalar_subquery()),
+        ),
+    ).select_from(source)
