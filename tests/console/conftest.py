@@ -25,7 +25,7 @@ def site(browser, tmp_path_factory):
     siren("sample", home)
     feedback = (home / "ratings.csv", home / "events.csv")
     siren("import", *feedback, "--items", home / "items.csv", home=home)
-    retrain(home=home)
+    retrain(home=home, options="live.epochs=8")
     with Api(home=home, api_key=API_KEY, admin_key=ADMIN_KEY, events="follow=bookmark") as api:
         api.home = home
         yield api

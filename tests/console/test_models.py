@@ -1,6 +1,7 @@
 """The Models page, on a small store whose models are quick to make."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -8,11 +9,9 @@ from playwright.sync_api import expect
 
 from console.steps import (
     PHONE,
-    ask_again,
     assert_fits_a_phone,
     card,
     confirm,
-    go,
     listed,
     no_longer_sees,
     pick,
@@ -21,6 +20,8 @@ from console.steps import (
     sees,
 )
 from siren_service.settings import load_settings
+from siren_service.store import runs
+from siren_service.store.database import open_database
 from support.camps import train_once
 from support.service import Api, retrain, trained_camps
 
@@ -92,7 +93,7 @@ def test_other_pages_follow_a_swap_a_hold_and_its_release(camps, visit):
     expect(card(page, "Health")).to_contain_text(second)
     post(camps, "/models/rollback")
     sees(page, "holding the active model")
-    post(camps, "/models/release")
+    post(camps, "/models/release")  # which changes nothing that the health poll sees
     no_longer_sees(page, "holding the active model")
 
 
@@ -135,9 +136,30 @@ def test_a_retrain_shows_at_once_that_it_is_starting(camps, visit):
     expect(page.get_by_role("progressbar")).to_have_count(0)
 
 
+def test_a_run_whose_process_died_is_shown_as_failed(camps, visit):
+    page = visit(camps, name="models")
+    sees(page, "Published: ")
+    with open_database(load_settings(home=camps.home)) as database, database.write() as connection:
+        runs.start_run(connection, trigger="command", recipe="live")  # and nobody holds the lock
+    sees(page, "Failed: its process was killed")
+    sees(page, "The last retrain failed")
+    expect(page.get_by_role("progressbar")).to_have_count(0)
+
+
+def test_an_active_model_that_cannot_load_is_not_called_healthy(camps, visit):
+    with camps.frozen():
+        lost = retrain(force=True, home=camps.home).version
+        shutil.rmtree(camps.home / "models" / lost)
+    page = visit(camps, name="models")
+    expect(page.locator(".run .badge").first).to_have_text("Active, not loaded")
+    sees(page, "Still serving")
+    sees(page, f"{lost} has not loaded, and {camps.first} serves")
+    expect(page.locator("#health")).to_have_text("Model not loaded")
+
+
 def test_the_paper_recipe_says_that_it_cannot_react(camps, visit):
     def stored_vectors_only(ratings, *_, **__):
-        return replace(train_once(ratings, load_settings().training()), live=None, arrays={})
+        return replace(train_once(ratings, load_settings().training()), live=None, weights={})
 
     page = visit(camps)
     pick(page, "a-7")

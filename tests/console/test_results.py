@@ -21,6 +21,9 @@ from console.steps import (
     press,
     sees,
 )
+from siren_service.settings import load_settings
+from siren_service.store.daily_totals import mark_simulated
+from siren_service.store.database import open_database
 from support.servers import wait_until
 
 USERS = [str(number) for number in range(1, 801)]
@@ -73,6 +76,10 @@ def test_results_are_charted_and_the_consoles_own_lists_never_count(site, visit)
     expect(card(page, "By day").locator("tbody tr")).to_have_count(7)
     assert sum(int(value) for _, value in figures(page, "By day")) == 50
     no_longer_sees(page, "Simulated")
+    with open_database(load_settings(home=site.home)) as database, database.write() as connection:
+        mark_simulated(connection)
+    ask_again(page)
+    sees(page, "Simulated traffic")
     assert_fits_a_phone(page)
     site.http.delete("/placements/mail").raise_for_status()
 

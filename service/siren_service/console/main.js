@@ -48,15 +48,15 @@ function followHealth({ data, error, isLoading }) {
   lastHealth = health;
 }
 
-function healthMark({ data, error }) {
+function healthMark({ data, error }, serving) {
   if (error) return ["bad", error.status === 503 ? "Not ready" : "Not answering"];
   if (!data) return ["plain", ""];
-  if (data.status === "ok") return ["good", "Healthy"];
-  return ["warn", data.database ? "Degraded" : "Database down"];
+  if (!data.database) return ["warn", "Database down"];
+  const isBehind = serving?.active_model && serving.active_model !== serving.model_version;
+  return isBehind ? ["warn", "Model not loaded"] : ["good", "Healthy"];
 }
 
-function header(current, health) {
-  const [tone, text] = healthMark(health);
+function header(current, [tone, text]) {
   return el("header.top", {}, el("div.top-inner", {},
     el("span.brand", {},
       el("img", { src: "console/logo.svg", alt: "", width: 28, height: 28 }), "Siren"),
@@ -74,7 +74,7 @@ function view() {
   document.title = `${capitalised(name)} · Siren`;
   const page = serving.data ? PAGES[name](serving.data) : el("div.heading", {}, failure(serving));
   return [
-    header(name, health),
+    header(name, healthMark(health, serving.data)),
     el("main", {}, lockView() ?? el("div", { key: name }, page), operationStatus()),
   ];
 }

@@ -36,7 +36,8 @@ function frame({ top, ticks }, marks, labels, { columns, rows, keys, tick = comp
       ticks.map((value) =>
         el("div.tick", { "--y": share(value, top) }, el("span", {}, tick(value)))),
       marks,
-      labels.map(([x, text]) => el("span.x-label", { "--x": share(x, 1) }, text))),
+      labels.map(([x, text]) =>
+        el("span.x-label", { class: text.length > 6 && "long", "--x": share(x, 1) }, text))),
     keys && legend(keys),
     el("details", {}, el("summary", {}, "Show the figures"), table(columns[1], columns, rows)));
 }
