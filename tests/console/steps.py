@@ -88,7 +88,7 @@ def broken_words(page):
                     range.setStart(node, index);
                     range.setEnd(node, index + word.length);
                     const lines = new Set([...range.getClientRects()].map((box) => box.top));
-                    if (word.length <= 15 && lines.size > 1 && node.data.match(/\\S{25}/) === null) {
+                    if (word.length <= 15 && lines.size > 1 && !/\\S{25}/.test(node.data)) {
                         found.push(word);
                     }
                 }

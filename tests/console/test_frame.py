@@ -60,7 +60,8 @@ def proxy(site):
     class Forward(BaseHTTPRequestHandler):
         def forward(self):
             if not self.path.startswith(f"{PREFIX}/"):
-                return self.send_error(404)
+                self.send_error(404)
+                return
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             path, headers = self.path.removeprefix(PREFIX), dict(self.headers)
             answer = client.request(self.command, path, headers=headers, content=body)
@@ -109,10 +110,12 @@ def test_a_lost_poll_is_reported_and_then_forgotten(site, visit):
 def test_a_poll_that_hangs_is_given_up_and_sent_again(site, visit):
     page = visit(site, ADMIN_KEY, "models")
     sees(page, "Training curve")
+    page.clock.install()
+    page.route("**/models?*", lambda route: None, times=1)
     with page.expect_request("**/models?*"):
-        page.route("**/models?*", lambda route: None, times=1)
-    with page.expect_response("**/models?*"):
-        pass
+        page.reload()
+    page.clock.fast_forward("10")
+    sees(page, "Training curve")
     no_longer_sees(page, "does not answer")
 
 

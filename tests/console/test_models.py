@@ -139,8 +139,13 @@ def test_a_retrain_shows_at_once_that_it_is_starting(camps, visit):
 def test_a_run_whose_process_died_is_shown_as_failed(camps, visit):
     page = visit(camps, name="models")
     sees(page, "Published: ")
-    with open_database(load_settings(home=camps.home)) as database, database.write() as connection:
-        runs.start_run(connection, trigger="command", recipe="live")  # and nobody holds the lock
+    with (
+        open_database(load_settings(home=camps.home)) as database,
+        database.exclusive(runs.RETRAIN_LOCK),
+    ):
+        with database.write() as connection:
+            runs.start_run(connection, trigger="command", recipe="live")
+        expect(page.get_by_role("progressbar", name="Training")).to_be_visible()
     sees(page, "Failed: its process was killed")
     sees(page, "The last retrain failed")
     expect(page.get_by_role("progressbar")).to_have_count(0)

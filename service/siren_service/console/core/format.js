@@ -43,14 +43,16 @@ export function againstTrending({ ndcg, trending_ndcg: trending }) {
  * place where the text parts from another, so that no two look the same.
  */
 export function shortener(texts, length) {
-  const long = [...new Set(texts)].filter((text) => text.length > length).map((text) => [...text]);
+  const head = Math.floor(0.6 * length);
+  const start = (letters) => letters.slice(0, head).join("");
+  const alike = Map.groupBy([...new Set(texts)].map((text) => [...text]), start);
   return (text) => {
     const letters = [...text];
     if (letters.length <= length) return text;
-    const partings = long.map((other) => letters.findIndex((letter, at) => letter !== other[at]));
-    const near = new Set(partings.flatMap((at) => [at - 2, at - 1, at, at + 1, at + 2, at + 3]));
-    const [head, tail] = [0.6 * length, letters.length - 0.25 * length];
-    const isKept = (at) => at < head || at >= tail || near.has(at);
+    const partings = [...new Set(alike.get(start(letters))?.map((other) =>
+      letters.findIndex((letter, at) => letter !== other[at])))];
+    const isKept = (at) => at < head || at >= letters.length - length / 4 ||
+      partings.some((parting) => Math.abs(at - parting) <= 2);
     return letters.map((letter, at) => {
       if (isKept(at)) return letter;
       return isKept(at - 1) ? "…" : "";

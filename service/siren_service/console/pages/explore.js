@@ -62,7 +62,7 @@ function categoryFilter() {
   const found = watch("categories", "attributes", { query: ALL_CATEGORIES, isCostly: true });
   const names = found.data?.attributes[0]?.values.map(({ value }) => value) ?? [];
   if (!names.length && !choices.category) return null;
-  const cut = shortener(names.slice(0, 200), 40);
+  const cut = shortener(names, 40);
   const options = names.sort(new Intl.Collator().compare).map((name) => [name, cut(name)]);
   return select(choices, "category", [["", "All categories"], ...options],
     { "aria-label": "Category" });

@@ -1,7 +1,7 @@
 // A field for a filter expression, with conditions to pick from the catalogue's attributes.
 
 import { el } from "../core/dom.js";
-import { number, sentence } from "../core/format.js";
+import { number, sentence, shorten } from "../core/format.js";
 import {
   bound, button, choicesOf, field, hint, input, quietButton, select,
 } from "../parts/widgets.js";
@@ -85,7 +85,9 @@ function picker(holder, condition, attributes) {
     add();
   };
   const inputType = (isText && (type === "date" ? "date" : "text")) || "number";
+  const listId = `values-${attributes.indexOf(attribute)}`;
   const bounds = [min, max].map((value) => (type === "number" ? number(value) : value));
+  const commonest = values.slice(0, 4).map(({ value }) => shorten(String(value), 30));
   return el("div.picker", {},
     el("div.fields", {},
       field("Attribute", select(condition, "name", choicesOf(attributes.map((each) => each.name)))),
@@ -93,16 +95,12 @@ function picker(holder, condition, attributes) {
       field("Value", type === "boolean"
         ? select(condition, "value", choicesOf(["true", "false"]))
         : input(condition, "value", {
-          type: inputType, step: "any", list: inputType === "text" && `values-${name}`, onkeydown,
+          type: inputType, step: "any", list: inputType === "text" && listId, onkeydown,
         }))),
+    el("datalist", { id: listId }, values.map(({ value }) => el("option", { value }))),
     el("div.entry", {},
       hint(`${number(attribute.items)} items have it. `, min === null
-        ? `The commonest: ${values.slice(0, 4).map(({ value }) => value).join(", ")}.`
+        ? `The commonest: ${commonest.join(", ")}.`
         : `From ${bounds.join(" to ")}.`),
       button("Add", add, { "aria-disabled": condition.value === "" })));
 }
-
-/** The suggestions that every picker on the page refers to. */
-export const valueLists = (attributes) => attributes.map(({ name, values }) =>
-  el("datalist", { key: name, id: `values-${name}` },
-    values.map(({ value }) => el("option", { value }))));

@@ -9,7 +9,7 @@ import {
   badge, choicesOf, code, failure, field, hint, input, loading, muted, quietButton, removeButton,
   searchBox, select,
 } from "../parts/widgets.js";
-import { expressionField, valueLists } from "./expression.js";
+import { expressionField } from "./expression.js";
 
 const VALUES_OFFERED = 1000;
 const ITEMS_FOUND = 5;
@@ -42,7 +42,6 @@ export function ruleFields(rules, { error: failed, data: preview }) {
     pins(rules, preview, errorAt("pins")),
     limits(rules, attributes, errorAt("max_per")),
     others(rules),
-    valueLists(attributes),
   ];
 }
 

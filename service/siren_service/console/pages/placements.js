@@ -7,7 +7,7 @@ import { TYPING, watch } from "../core/live.js";
 import { TRIAL_OPTIONS } from "../core/service.js";
 import { rankedList } from "../parts/items.js";
 import { asAdmin } from "../parts/lock.js";
-import { action, confirmed, operate } from "../parts/operations.js";
+import { action, confirmed, isOperating, operate } from "../parts/operations.js";
 import { chosenUser, userPicker, whose } from "../parts/users.js";
 import {
   aside, badge, button, cardHead, code, emptyState, failure, form, heading, hint, loading,
@@ -69,11 +69,13 @@ function placementForm(rules, saved, placements, list) {
     cardHead(draft || "New placement",
       rules.isEdited && badge("warn", "Not saved"),
       saved && aside(`Saved on ${moment(saved.updated_at)}`)),
-    saved && !rules.startedFrom(saved.options) &&
-      notice("warn", "Someone else has changed it since you began. Saving replaces their change."),
-    draft !== NEW && !saved && notice("warn", "Someone has deleted it. Saving brings it back."),
     draft === NEW && nameField(unnamed),
-    isTaken && el("p.error", { role: "alert" }, "A placement has this name already."),
+    !isOperating() && [ // during a save, the change is this page's own
+      isTaken && el("p.error", { role: "alert" }, "A placement has this name already."),
+      saved && !rules.startedFrom(saved.options) &&
+        notice("warn", "Someone else has changed it since you began. Saving replaces that."),
+      draft !== NEW && !saved && notice("warn", "Someone has deleted it. Saving brings it back."),
+    ],
     ruleFields(rules, list),
     name && hint("Your site uses it with the list option ", code(`placement=${name}`), "."),
     el("div.actions", {},

@@ -64,8 +64,8 @@ function verdict({ outcome, reason, overruled }) {
     [el("strong", {}, `${word}: `), lead, fullStop(reason)]);
 }
 
-const REPLAY = "This is a replay of the next item: the newest likes were held back from training, " +
-  "and each had to be found from what came before it.";
+const REPLAY = "This is a replay of the next item: the newest likes were held back from " +
+  "training, and each had to be found from what came before it.";
 const RANDOM = "Here, likes were hidden at random and had to be found again. That is easier than " +
   "finding the next item, which the live recipe is measured on when the data have dates.";
 

@@ -51,6 +51,8 @@ export const action = (label, run, attributes) =>
   button(label, (event) => (underWay ? event.preventDefault() : run?.()),
     { type: run ? "button" : "submit", "aria-disabled": Boolean(underWay), ...attributes });
 
+export const isOperating = () => underWay !== null;
+
 export function forgetFailure({ onlyOutage = false } = {}) {
   if (!onlyOutage || failed?.error.isOutage) failed = null;
 }
