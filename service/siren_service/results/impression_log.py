@@ -44,7 +44,7 @@ def _day(quarter_hour: int, zone: ZoneInfo) -> str:
 
 def store_lists(connection: Connection, writer: int, zone: ZoneInfo, batch: list[Entry]) -> None:
     """Add them to the log and to the totals, and their users to the experiments."""
-    groups = defaultdict[tuple[str, ...], list[NewList]](list)
+    groups = defaultdict[tuple[str, str, str, str], list[NewList]](list)
     for at, user_id, placement, model, source, item_ids, new_items, _ in batch:
         key = (_day(at // _QUARTER_HOUR, zone), placement, model, source)
         groups[key].append((at, writer, user_id or None, item_ids, new_items))

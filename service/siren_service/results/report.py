@@ -79,10 +79,11 @@ class Results(BaseModel):
         settings: ServiceSettings,
         first: date | None = None,
         last: date | None = None,
-        **only: str | None,
+        placement: str | None = None,
+        model: str | None = None,
     ) -> Self:
-        """`only` may name a placement and a model."""
         days = _days(first, last or today(connection, settings))
+        only = {"placement": placement, "model": model}
         chosen = {name: value for name, value in only.items() if value is not None}
         totals = read_totals(connection, days[0], days[-1], **chosen)
         sums = _Sums(totals, settings)
@@ -145,8 +146,8 @@ class _Sums:
             tally = self.groups[Group(*group)]
             tally.events[kind], tally.values[kind] = events, value
         for *group, sample in totals.samples:
-            if tally := self.groups.get(Group(*group)):
-                tally.samples.append(sample)
+            if (key := Group(*group)) in self.groups:  # not if all its lists were taken back
+                self.groups[key].samples.append(sample)
 
     def by(self, name: str, values: Iterable[str] = ()) -> dict[str, dict[str, Any]]:
         """`values` are given even where nothing was shown."""

@@ -98,7 +98,7 @@ def open_at(connection: Connection, time: int) -> list[Experiment]:
 
 def placements_in_use(connection: Connection) -> dict[str, str]:
     """For each placement that an experiment needs, that experiment's name."""
-    used = {}
+    used: dict[str, str] = {}
     for each in shaping_lists(connection):
         arms = [arm for arm in each.arms if each.adopted in (None, arm["name"])]
         names = (each.placement, *(arm["placement"] for arm in arms))
