@@ -1,6 +1,5 @@
 """The results over a range of days, as the API and `siren results` give them."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Any, Self
@@ -10,6 +9,13 @@ from sqlalchemy import Connection
 
 from siren_service.errors import FieldError
 from siren_service.results.impression_log import day_of
+from siren_service.results.tallies import (
+    Tally,
+    add_up,
+    roll_up,
+    tallies_by_group,
+    tallies_by_position,
+)
 from siren_service.settings import ServiceSettings
 from siren_service.store import item_samples
 from siren_service.store.daily_totals import Totals, read_totals
@@ -86,10 +92,14 @@ class Results(BaseModel):
         only = {"placement": placement, "model": model}
         chosen = {name: value for name, value in only.items() if value is not None}
         totals = read_totals(connection, days[0], days[-1], **chosen)
-        sums = _Sums(totals, settings)
+        figures, groups = _Figures(totals, settings), tallies_by_group(totals)
+        # Merging samples of items is the slow part, so five sums share two passes over them.
+        when, where = roll_up(groups, "day", "model"), roll_up(groups, "placement", "source")
 
-        def by(name: str, values: Iterable[str] = ()) -> list[Any]:
-            return [{name: value or None, **each} for value, each in sums.by(name, values).items()]
+        def by(name: str, tallies: dict[Group, Tally], always: Iterable[str] = ()) -> list[Any]:
+            found = {getattr(group, name): each for group, each in roll_up(tallies, name).items()}
+            found = dict.fromkeys(always, Tally()) | found
+            return [{name: key or None, **figures.of(found[key])} for key in sorted(found)]
 
         return cls(
             first_day=date.fromisoformat(days[0]),
@@ -101,12 +111,12 @@ class Results(BaseModel):
             attribution_hours=settings.attribution_hours,
             retention_days=settings.impression_retention_days,
             dropped=totals.dropped,
-            total=Figures(**sums.of(list(sums.groups.values()))),
-            by_day=by("day", days),
-            by_placement=by("placement"),
-            by_model=by("model"),
-            by_source=by("source"),
-            by_position=sums.by_position(),
+            total=Figures(**figures.of(add_up(where.values()))),
+            by_day=by("day", when, days),
+            by_placement=by("placement", where),
+            by_model=by("model", when),
+            by_source=by("source", where),
+            by_position=figures.by_position(),
         )
 
 
@@ -123,74 +133,38 @@ def _days(first: date | None, last: date) -> list[str]:
     return [(last - timedelta(before)).isoformat() for before in reversed(range(count))]
 
 
-class _Tally:
-    """Of one group or one position."""
+class _Figures:
+    """Turns tallies into the fields of an answer."""
 
-    def __init__(self) -> None:
-        self.lists = self.items = self.new_items = 0
-        self.events = Counter[str]()
-        self.values = defaultdict[str, float](float)
-        self.samples: list[bytes] = []
-
-
-class _Sums:
     def __init__(self, totals: Totals, settings: ServiceSettings) -> None:
         self._totals = totals
         kinds = settings.kinds
         self._returns = {n for n, b in zip(kinds.names, kinds.bases, strict=True) if b == "return"}
-        self.groups = defaultdict[Group, _Tally](_Tally)
-        for *group, lists, items, new_items in totals.lists:
-            tally = self.groups[Group(*group)]
-            tally.lists, tally.items, tally.new_items = lists, items, new_items
-        for *group, kind, events, value in totals.credits:
-            tally = self.groups[Group(*group)]
-            tally.events[kind], tally.values[kind] = events, value
-        for *group, sample in totals.samples:
-            if (key := Group(*group)) in self.groups:  # not if all its lists were taken back
-                self.groups[key].samples.append(sample)
 
-    def by(self, name: str, values: Iterable[str] = ()) -> dict[str, dict[str, Any]]:
-        """`values` are given even where nothing was shown."""
-        parts: dict[str, list[_Tally]] = {value: [] for value in values}
-        for group, tally in self.groups.items():
-            parts.setdefault(getattr(group, name), []).append(tally)
-        return {value: self.of(parts[value]) for value in sorted(parts)}
-
-    def of(self, tallies: list[_Tally]) -> dict[str, Any]:
-        """The fields of `Figures`."""
-        items = sum(each.items for each in tallies)
-        sample = item_samples.merge(sample for each in tallies for sample in each.samples)
-        distinct = min(item_samples.distinct_items(sample), items)
-        return self._earnings(tallies) | {
-            "lists": sum(each.lists for each in tallies),
-            "items_shown": items,
+    def of(self, tally: Tally) -> dict[str, Any]:
+        distinct = item_samples.distinct_items(item_samples.merge(tally.samples))
+        distinct = min(distinct, tally.items)  # it may be an estimate
+        return self._earnings(tally) | {
+            "lists": tally.lists,
             "distinct_items": distinct,
             "catalogue_share": distinct / max(self._totals.catalogue_size, distinct, 1),
-            "new_item_share": sum(each.new_items for each in tallies) / max(items, 1),
+            "new_item_share": tally.new_items / max(tally.items, 1),
         }
 
     def by_position(self) -> list[PositionFigures]:
-        lists_of_length = self._totals.lengths
-        tallies = defaultdict[int, _Tally](_Tally)
-        for position, kind, events, value in self._totals.positions:
-            tallies[position].events[kind], tallies[position].values[kind] = events, value
-        figures, shown = [], 0
-        for position in range(max(lists_of_length, default=0), 0, -1):
-            shown += lists_of_length.get(position, 0)
-            earned = self._earnings([tallies[position]])
-            figures.append(PositionFigures(position=position, items_shown=shown, **earned))
-        return figures[::-1]
+        tallies = enumerate(tallies_by_position(self._totals), 1)
+        return [PositionFigures(position=n, **self._earnings(tally)) for n, tally in tallies]
 
-    def _earnings(self, tallies: list[_Tally]) -> dict[str, Any]:
-        events, values = Counter[str](), defaultdict[str, float](float)
-        for tally in tallies:
-            events.update(tally.events)
-            for kind, value in tally.values.items():
-                values[kind] += -abs(value) if kind in self._returns else value
+    def _earnings(self, tally: Tally) -> dict[str, Any]:
+        values = {
+            kind: -abs(value) if kind in self._returns else value
+            for kind, value in sorted(tally.values.items())
+        }
         # Rounding hides what adding up binary fractions leaves, as in 0.30000000000000004.
-        rounded = {kind: round(value, 6) for kind, value in sorted(values.items())}
+        rounded = {kind: round(value, 6) for kind, value in values.items()}
         return {
-            "events": dict(sorted(events.items())),
+            "items_shown": tally.items,
+            "events": dict(sorted(tally.events.items())),
             "value": round(sum(values.values()), 6),
             "value_by_event": {kind: value for kind, value in rounded.items() if value},
         }
