@@ -152,9 +152,10 @@ def test_a_run_whose_process_died_is_shown_as_failed(camps, visit):
 
 
 def test_an_active_model_that_cannot_load_is_not_called_healthy(camps, visit):
-    with camps.frozen():
-        lost = retrain(force=True, home=camps.home).version
-        shutil.rmtree(camps.home / "models" / lost)
+    camps.stop()
+    lost = retrain(force=True, home=camps.home).version
+    shutil.rmtree(camps.home / "models" / lost)
+    camps.start()
     page = visit(camps, name="models")
     expect(page.locator(".run .badge").first).to_have_text("Active, not loaded")
     sees(page, "Still serving")
