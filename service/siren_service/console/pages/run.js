@@ -64,10 +64,10 @@ function verdict({ outcome, reason, overruled }) {
     [el("strong", {}, `${word}: `), lead, fullStop(reason)]);
 }
 
-const REPLAY = "This is a replay of the next item: the newest likes were held back from " +
-  "training, and each had to be found from what came before it.";
-const RANDOM = "Here, likes were hidden at random and had to be found again. That is easier than " +
-  "finding the next item, which the live recipe is measured on when the data have dates.";
+const REPLAY = "This is a replay of the next item: the newest likes or events were held back " +
+  "from training, and each had to be found from what came before it.";
+const RANDOM = "Likes or events were hidden at random and had to be found again. That is easier " +
+  "than finding the next item, which the live recipe is measured on when the data have dates.";
 
 function accuracy(validation) {
   const { ndcg, trending_ndcg: trending, standard_error: error, curve, users } = validation;
