@@ -243,6 +243,14 @@ def test_new_items_get_their_share_of_places_at_any_length(k):
     assert listed(scorer, "1", share=0.1, k=k).positions.tolist() == lists[0].tolist()
 
 
+def test_a_new_item_keeps_a_higher_place_that_it_has_earned():
+    scorer = copy.copy(SMALL)
+    scorer.new_items = np.array([41, 42])
+    scorer.live_bias = np.where(np.arange(INDEXED + DESCRIBED) == 42, 99, 0).astype("f")
+    items = listed(scorer, share=0.1).item_ids
+    assert (items[0], "41" in items, len(items)) == ("42", True, 20)
+
+
 def test_a_viewer_leans_a_list_to_their_taste_and_a_baseline_does_not():
     def taste(**fields):
         lists = [listed(user=str(n), k=5, fields=fields).positions for n in range(1, 40)]

@@ -176,7 +176,7 @@ class Recommender:
         return request if user_id is None else replace(self._of_user(request, user_id), lean=True)
 
     def _history(self, ratings: Mapping[Id, float], events: list[tuple[Id, str]]) -> History:
-        """Ratings are undated. Events are a second apart, from the end of the fitted frame."""
+        """As if given at the end of the fitted frame, with the events a second apart."""
         if not all(isinstance(event, tuple | list) and len(event) == 2 for event in events):
             raise InputError('events are pairs of item id and kind, such as ("42", "view")')
         ratings = {frames.id_text(item_id): rating for item_id, rating in ratings.items()}
@@ -185,7 +185,7 @@ class Recommender:
         frames.check_ratings(values, scale.low, scale.high)
         item_ids = [*ratings, *(frames.id_text(item_id) for item_id, _ in events)]
         kinds = [RATING] * len(ratings) + [self.model.vocabulary.code(kind) for _, kind in events]
-        times = np.append(values * np.nan, present + np.arange(len(events)))
+        times = present + np.append(np.zeros(len(values)), 1 + np.arange(len(events)))
         values = np.append(values, np.ones(len(events)))
         positions = self._find(item_ids)
         known = set(self._scorer.positions.names(positions))

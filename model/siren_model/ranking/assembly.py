@@ -6,7 +6,9 @@ out, trending completes the list. Items that all their raters dislike come last 
 
 import hashlib
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from operator import neg
 
 import numpy as np
 
@@ -23,10 +25,8 @@ from siren_model.ranking.sources import (
     NOTHING,
     Personal,
     Ranked,
-    Similar,
     Source,
     Trending,
-    allowed_of,
     shunned_positions,
 )
 from siren_model.ranking.steps import Steps
@@ -48,7 +48,8 @@ class ListMaker:
     ) -> None:
         self._scorer, self._catalogue, self._now = scorer, catalogue, now
         self._request, self._options, self._query = request, request.options, query
-        self._caps = rules.Caps(catalogue, request.options.max_per)
+        most = request.options.max_per
+        self._caps = rules.Caps(catalogue, most) if most else None
         self._allowed = allowed  # the eligible items that are not in the list yet
 
     def make(
@@ -64,18 +65,17 @@ class ListMaker:
         room -= len(new_items)
 
         ranked, explained, uses_trending = NOTHING, list(new_items.values()), False
-        for each in self._sources(name, source, shunned):
-            missing = room - len(ranked.positions)
-            if not missing:
-                break
-            self._allowed[ranked.positions] = False
-            found = yield from self._best(each, missing)
-            uses_trending |= not isinstance(each, Personal | Similar)
+        for each in self._sources(name, source, shunned) if room else ():
+            found = yield from self._best(each, room - len(ranked.positions))
+            uses_trending |= isinstance(each, Trending)
             if options.explain and isinstance(each, Personal):
                 explained += found.positions.tolist()
             ranked = _followed(ranked, found)
+            if len(ranked.positions) == room:
+                break
+            self._allowed[found.positions] = False
         if new_items:
-            ranked = rules.insert(ranked, new_items)
+            ranked = rules.insert(ranked, self._no_lower_than_earned(new_items, ranked))
         if pins:
             ranked = rules.insert(ranked, pins)
 
@@ -92,17 +92,19 @@ class ListMaker:
 
     def _set_shunned_aside(self) -> Ints:
         """The eligible items that all their raters dislike, which wait until no other is left."""
-        shunned = allowed_of(shunned_positions(self._scorer), self._allowed)
+        shunned = shunned_positions(self._scorer)
+        shunned = shunned[self._allowed[shunned]]
         self._allowed[shunned] = False
         return shunned
 
     def _sources(self, name: SourceName, source: Source, shunned: Ints) -> Iterator[Source]:
         """In the order in which they fill the list."""
-        order = [source] if name == "trending" else [source, Trending(self._scorer)]
-        yield from order
+        yield source
+        reserves = [] if name == "trending" else [Trending(self._scorer)]
+        yield from reserves
         if len(shunned):
             self._allowed[shunned] = True
-            yield from order
+            yield from (source, *reserves)
 
     def _best(self, source: Source, count: int) -> Steps[Ranked]:
         options, query = self._options, self._query
@@ -111,7 +113,10 @@ class ListMaker:
         if options.boosts or options.interests:
             source = yield from self._steered(source)
         wanted = POOL * count if leans or varies else count
-        pool = yield from self._caps.best(source, self._allowed, wanted)
+        if self._caps:
+            pool = yield from self._caps.best(source, self._allowed, wanted)
+        else:
+            pool = yield from source.best(self._allowed, wanted)
         if query and leans:
             pool = yield from rules.lean(self._scorer, query, pool)
         if varies:
@@ -165,8 +170,22 @@ class ListMaker:
             for at, (item, place) in enumerate(zip(items, due, strict=False))
         }
 
+    def _no_lower_than_earned(self, new_items: dict[int, int], ranked: Ranked) -> dict[int, int]:
+        """A new item moves up if its own score would have put it higher."""
+        assert self._query
+        scores = self._scorer.scores(self._query, np.array(list(new_items.values()))).tolist()
+        others, places = ranked.scores.tolist(), []
+        for (place, item), score in zip(new_items.items(), scores, strict=True):
+            earned = bisect_right(others, -score, key=neg)
+            places.append((min(place, earned) if earned < len(others) else place, item))
+        moved, last = {}, -1
+        for place, item in sorted(places):
+            moved[last := max(place, last + 1)] = item
+        return moved
+
     def _reserve(self, positions: Ints, count: int, *, always: bool = False) -> Ints:
-        reserved = positions[self._caps.admit(positions, count, always=always)]
+        rows = self._caps.admit(positions, count, always=always) if self._caps else slice(count)
+        reserved = positions[rows]
         self._allowed[reserved] = False
         return reserved
 

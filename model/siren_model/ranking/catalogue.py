@@ -203,12 +203,26 @@ class Catalogue:
             case And((first, *others)) | Or((first, *others)):
                 combine = np.logical_and if isinstance(condition, And) else np.logical_or
                 passed = yield from self._test_part(first, rows, minute)
+                passed = passed.copy() if _is_shared(first) else passed
                 for part in others:
-                    passed = combine(passed, (yield from self._test_part(part, rows, minute)))
+                    combine(passed, (yield from self._test_part(part, rows, minute)), out=passed)
         return passed
 
     def _test_part(self, part: Condition, rows: Rows, minute: float) -> Steps[Mask]:
-        """Lists are slow to look through, so filters that differ elsewhere share those masks."""
-        if isinstance(rows, slice) and isinstance(part, Comparison) and part.is_on_list:
-            return (yield from self._cached(replace(part, place=None), minute))[rows]
+        if isinstance(rows, slice) and _is_shared(part):
+            return (yield from self._cached(_anywhere(part), minute))[rows]
         return (yield from self._test(part, rows, minute))
+
+
+def _is_shared(part: Condition) -> bool:
+    """Lists are slow to look through, so filters that differ elsewhere share those masks."""
+    if isinstance(part, Not):
+        return _is_shared(part.part)
+    return isinstance(part, Comparison) and part.is_on_list
+
+
+def _anywhere(part: Condition) -> Condition:
+    """Without its place in the filter's text."""
+    if isinstance(part, Not):
+        return Not(_anywhere(part.part))
+    return replace(part, place=None) if isinstance(part, Comparison) else part

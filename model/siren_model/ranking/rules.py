@@ -106,8 +106,6 @@ class Caps:
 
     def best(self, source: Source, allowed: Mask, count: int) -> Steps[Ranked]:
         """Walks down the source's order, and passes over the items that do not fit."""
-        if not self._most:
-            return (yield from source.best(allowed, count))
         taken, allowed, depth = NOTHING, allowed.copy(), 2 * count
         while True:
             for name, counts in self._counts.items():

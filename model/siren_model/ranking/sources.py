@@ -17,6 +17,7 @@ TRENDING_HEAD = 4_096  # items kept in order; a list that needs more looks throu
 NEW_ITEM_TRUST = 0.5  # on the similarity of an item that is known only by its text
 ROWS_PER_STEP = 4_096  # scored at once, which bounds memory
 QUERIES_PER_SCAN = 32
+_LOWEST = np.float32(-np.inf)
 
 
 class Ranked(NamedTuple):
@@ -210,7 +211,7 @@ def _scans(scorer: Scorer, queries: Sequence[Query]) -> Sequence[Floats | None]:
 def _highest(scores: Floats, allowed: Mask, count: int) -> Ints:
     """Ascending: the allowed rows with the `count` highest finite scores, and any that tie."""
     size = min(len(scores), len(allowed))
-    scores = np.where(allowed[:size], scores[:size], -np.inf)
+    scores = np.where(allowed[:size], scores[:size], _LOWEST)
     least = np.partition(scores, -count)[-count] if count < size else -np.inf
     rows: Ints = (scores >= least if least > -np.inf else scores > least).nonzero()[0]
     return rows
