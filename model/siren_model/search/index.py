@@ -103,9 +103,9 @@ class Index:
 
     def _stored(self, rows: Ints | slice) -> NDArray[np.float32]:
         vectors = self.prepared(self.vectors[rows])
-        if self.trust is None:
-            return vectors
-        return (vectors * self.trust[rows, None]).astype(np.float32, copy=False)
+        if self.trust is not None:
+            vectors = np.multiply(vectors, self.trust[rows, None], dtype=np.float32)
+        return vectors
 
     def _chunks(self) -> Iterator[tuple[int, NDArray[np.float32]]]:
         for start in range(0, len(self.vectors), CHUNK):
