@@ -157,7 +157,10 @@ class RecordingScorer(Scorer):
 
     def __init__(self, *modelled):
         super().__init__(None)
-        self.model, self.positions, self.titles = object(), Positions(Ids.of(modelled)), []
+        self.positions, self.titles = Positions(Ids.of(modelled)), []
+
+    def wants_text(self, positions):
+        return positions >= len(self.positions.modelled)
 
     def describe(self, positions, texts):
         self.titles += zip(self.positions.names(positions), (t.title for t in texts), strict=True)

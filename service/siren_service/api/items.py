@@ -120,7 +120,8 @@ async def _page(
         if done:
             await services.worker.pacer.step()
         found = await services.worker.database.read(catalogue.get_items, step)
-        encoded += [orjson.dumps(item._asdict()) for item in found]
+        if found:
+            encoded.append(orjson.dumps([item._asdict() for item in found])[1:-1])
         done, size = done + len(step), sum(map(len, encoded))
     following = orjson.dumps(cursors[done - 1] if len(cursors) > done else None)
     return as_json(b'{"items":[%b],"next":%b}' % (b",".join(encoded), following))

@@ -10,7 +10,7 @@ import orjson
 
 from siren_model.arrays import Ints
 from siren_model.ranking.catalogue import Catalogue
-from siren_model.ranking.scorer import MOST_NEWER, Scorer
+from siren_model.ranking.scorer import Scorer
 from siren_service.serving.batcher import Batcher
 from siren_service.serving.pacing import Pacer
 from siren_service.serving.placements import Placements
@@ -108,7 +108,7 @@ class LiveCatalogue:
             await self._pacer.step()
 
     def _apply(self, edits: Sequence[Edit], changed: Collection[str]) -> Ints:
-        """Writes only the `changed` columns. Returns the newer items whose text changed."""
+        """Writes only the `changed` columns. Returns the items whose text changed."""
         _, item_ids, categories, available, attributes, text_serials = zip(*edits, strict=True)
         positions = self._scorer.positions.add(item_ids)
         listed = _parsed(categories) if CATEGORIES in changed else None
@@ -118,20 +118,17 @@ class LiveCatalogue:
             for name in names:
                 self.columns.set_attribute(name, positions, [each.get(name) for each in values])
         seen = self.head.serial or -1  # a text from before the upgrade has the serial 0
-        is_newer = positions >= len(self._scorer.positions.modelled)
-        rewritten: Ints = positions[is_newer & (np.array(text_serials) > seen)]
+        rewritten: Ints = positions[np.array(text_serials) > seen]
         return rewritten
 
     async def _describe(self, positions: Ints, head: Head) -> None:
         scorer = self._scorer
-        while scorer.model and len(positions):
+        while len(positions := positions[scorer.wants_text(positions)]):
             step, positions = positions[:TEXTS_PER_STEP], positions[TEXTS_PER_STEP:]
             item_ids = scorer.positions.names(step)
             serial, texts = await self._database.read(store.texts_of, item_ids, head.types)
             scorer.describe(scorer.positions.add(list(texts)), list(texts.values()))
             self._described_serial = max(self._described_serial, serial)
-            if len(scorer.described) >= MOST_NEWER:  # the others would be read for nothing
-                positions = positions[scorer.has_vector(positions)]
             if len(positions):
                 await self._pacer.step()
 

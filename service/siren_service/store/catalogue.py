@@ -151,13 +151,11 @@ def _attributes_json(item: Item) -> str:
     return encoded.decode()
 
 
-def get_items(
-    connection: Connection, item_ids: Iterable[str], *, deleted: bool = False
-) -> list[Item]:
-    """In the order given, without those that are unknown."""
+def get_items(connection: Connection, item_ids: Iterable[str]) -> list[Item]:
+    """In the order given, without those that are unknown or deleted."""
     wanted = dict.fromkeys(item_ids)
     found = filter(None, map(read_stored(connection, wanted).get, wanted))
-    return [stored.item for stored in found if stored.is_deleted == deleted]
+    return [stored.item for stored in found if not stored.is_deleted]
 
 
 def require_item(connection: Connection, item_id: str) -> Item:
