@@ -1,6 +1,7 @@
 """Which candidates may replace the active model."""
 
 import random
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from siren_model.search.index import Index
 from siren_service.cli import main
 from siren_service.retrain import job
+from siren_service.retrain.cases import Cases
 from siren_service.settings import load_settings
 from siren_service.store.database import open_database
 from support.camps import camp_ratings
@@ -121,3 +123,20 @@ def test_the_active_models_record_expires():
     with open_database(load_settings()) as database:
         let_time_pass(database, days=7)
     assert retrain(trainer=scoring(0.21), force=True).outcome == "published"
+
+
+def test_on_sparse_data_final_weights_that_find_nothing_are_refused():
+    few_hits = np.zeros(500), (np.arange(500) < 3).astype(float)
+    store_ratings(camp_ratings())
+    with mock.patch.object(Cases, "ndcg", return_value=few_hits):
+        assert "final weights" in retrain(trainer=scoring(0.05, trending=0.01)).reason
+
+
+def test_a_model_that_fell_back_to_popularity_is_published():
+    store_ratings(camp_ratings())
+    trainer = altered(
+        user_vectors=lambda vectors: 0 * vectors + vectors[0],
+        live=lambda live: replace(live, is_personal=False),
+    )
+    run = retrain(trainer=trainer)
+    assert run.outcome == "published", run.reason

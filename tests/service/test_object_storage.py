@@ -8,7 +8,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from siren_service.retrain.bundles import Bundles
 from siren_service.settings import load_settings
 from support.servers import S3, wait_until
-from support.service import Api, retrain, trained_camps
+from support.service import Api, ids, retrain, trained_camps
 
 
 def versions_in(bucket):
@@ -26,7 +26,7 @@ def test_replicas_share_only_postgres_redis_and_the_bucket(postgres, redis, tmp_
             kept = [retrain(force=True, keep_models=2, **shared).version for _ in range(2)]
             for api in (one, two):
                 api.wait_for_model(kept[1])
-            assert one.client.recommend("a-1") == two.client.recommend("a-1")
+            assert ids(one.client.recommend("a-1")) == ids(two.client.recommend("a-1"))
             assert versions_in(s3.files) == set(kept)
             # An upload that timed out can land after its bundle was pruned.
             s3.files.pipe(f"{S3.url}/{first}/late", b"x")

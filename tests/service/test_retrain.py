@@ -52,10 +52,11 @@ def test_with_nothing_to_learn_the_api_answers_and_training_says_why(ratings, mo
 
 @pytest.mark.parametrize("dislike", [0, -1])
 def test_thumbs_posted_with_no_import_or_scale_train_from_the_admin_route(dislike):
-    with Api() as api:
+    with Api(options="live.dimension=16 live.filter_rank=8") as api:
         api.client.rate_many(camp_ratings(like=1, dislike=dislike))
         started = api.http.post("/models/retrain")
         assert (started.status_code, api.http.post("/models/retrain").status_code) == (202, 409)
+        wait_until(lambda: api.http.get("/models").json()["runs"][0]["seconds"], seconds=120)
         api.wait_for_model(started.json()["version"])
         api.client.rate_many({"user_id": "new", "item_id": f"b{n}", "rating": 1} for n in range(5))
         assert share_of("b", ids(api.client.recommend("new", k=10))) == 1
@@ -76,13 +77,13 @@ def test_the_paper_recipe_serves_stored_vectors_through_the_same_filter():
 def test_a_bundle_cut_short_never_serves_on_a_running_or_a_new_worker(home):
     old = trained_camps()
     with Api() as api:
-        expected = api.client.recommend("a-1")
+        expected = api.client.recommend("a-1", track=False)
         with api.frozen():
             new = retrain(force=True).version
             file = home / "models" / new / "item_vectors.npy"
             file.write_bytes(file.read_bytes()[:-4])
         wait_until(lambda: "is not served" in api.log())
-        assert api.client.recommend("a-1") == expected
+        assert api.client.recommend("a-1", track=False) == expected
         assert "siren_model_loaded 0" in api.http.get("/metrics").text
     with Api() as api:
         assert api.client.recommend("a-1")["model_version"] == old

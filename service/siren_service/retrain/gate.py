@@ -30,6 +30,7 @@ SHARE_OF_ACTIVE_BY_TIME = 0.7
 RECORD_SECONDS = 7 * DAY  # for which the active model's recorded figures can refuse a candidate
 # The final weights must keep this share of validation's ratio to trending, within these bounds.
 SHARE_OF_VALIDATION, LEAST_RATIO, MOST_RATIO = 0.6, 0.6, 2.0
+CLEAR_HITS = 10  # if validation promises that many, a tenth as many is not bad luck
 
 type Trainer = Callable[[Interactions], Model]
 
@@ -95,7 +96,12 @@ def _final_weights(candidate: Model, validation: Validation, data: Interactions)
         expected = SHARE_OF_VALIDATION * at_least / validation.trending_ndcg
     own, trending = cases.ndcg(candidate)
     shortfall = np.clip(expected, LEAST_RATIO, MOST_RATIO) * trending - own
-    if shortfall.mean() > STANDARD_ERRORS * standard_error(shortfall):
+    # On sparse data trending finds too few for that to be significant, but validation found many.
+    promised = validation.ndcg * len(own) if candidate.is_personal else 0
+    is_far_short = promised >= CLEAR_HITS and own.sum() < min(
+        promised / CLEAR_HITS, LEAST_RATIO * trending.sum()
+    )
+    if is_far_short or shortfall.mean() > STANDARD_ERRORS * standard_error(shortfall):
         return (
             f"its final weights do not bear out its validation: they score {own.mean():.4f} "
             f"on {len(own)} users' likes, where trending scores {trending.mean():.4f}"
