@@ -32,15 +32,14 @@ def guide(port: int) -> str:
             sys.exit("The server did not start.")
         path = f"/users/{quote(user, safe='')}/recommendations"
         item = (http.get(path).json()["items"] or http.get("/trending").json()["items"])[0]
-        lowest = http.get("/overview").json()["scale"]["low"]
-    dislike = json.dumps({"user_id": user, "item_id": item["item_id"], "rating": lowest})
+    dislike = json.dumps({"user_id": user, "item_id": item["item_id"], "event": "dislike"})
     return f"""
 Open the console at {url}/console
 
 Fetch a list, dislike its first item, and fetch it again:
 
   curl {shlex.quote(f"{url}{path}?k=5&titles=true")}
-  curl {url}/ratings -H 'Content-Type: application/json' -d {shlex.quote(dislike)}
+  curl {url}/events -H 'Content-Type: application/json' -d {shlex.quote(dislike)}
 
 Ctrl-C stops the demo and deletes its store."""
 

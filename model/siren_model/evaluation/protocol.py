@@ -11,11 +11,15 @@ from siren_model.bundle.model import Model
 from siren_model.data.ids import Ids
 from siren_model.data.interactions import Interactions
 from siren_model.data.kinds import Level
+from siren_model.data.replay import LAG, Replay
 from siren_model.data.trend import Trend
 from siren_model.errors import NotEnoughRatings
 from siren_model.evaluation import outcomes
 from siren_model.evaluation.scores import Judged, Score
-from siren_model.ranking.lists import recommend_users
+from siren_model.ranking.lists import lists_from, scorer_for
+from siren_model.ranking.scorer import Scorer
+
+MOST_MOMENTS = 1_000  # at which the counts are read
 
 
 class Lists(NamedTuple):
@@ -72,12 +76,36 @@ class Protocol:
         shape = len(self.test.user_ids), max(self.cutoffs)
         lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape))
         codes = {item_id: code for code, item_id in enumerate(self.train.item_ids)}
-        users = self.test.user_ids
-        listings = recommend_users(model, self.train, users, shape[1], trend=trend, **options)
-        for items, scores, listing in zip(*lists, listings, strict=True):
-            items[: len(listing.item_ids)] = [codes[item_id] for item_id in listing.item_ids]
-            scores[: len(listing.scores)] = listing.scores
+        scorer = scorer_for(model, self.train, trend)
+        for users in self._visits(scorer):
+            user_ids = [self.test.user_ids[user] for user in users]
+            listings = lists_from(
+                scorer, self.train, user_ids, self.train_users[users], shape[1], **options
+            )
+            for user, listing in zip(users, listings, strict=True):
+                lists.items[user, : len(listing.item_ids)] = [codes[i] for i in listing.item_ids]
+                lists.scores[user, : len(listing.scores)] = listing.scores
         return lists
+
+    def _visits(self, scorer: Scorer) -> Iterator[Ints]:
+        """The test's users in groups. Before each, sets the scorer to the group's time.
+
+        A user whose test begins before training ends, as when each user's last item is held out,
+        gets the list of that moment. One made from later counts could never have been shown.
+        """
+        train, test = self.train, self.test
+        moments = np.fmin.reduceat(test.times, test.offsets[:-1])
+        is_early = moments < np.fmax.reduce(train.times)
+        yield np.flatnonzero(~is_early)
+        if not is_early.any():
+            return
+        users = np.flatnonzero(is_early)[moments[is_early].argsort(kind="stable")]
+        replay = Replay(train, train.times >= moments[users[0]] - LAG)
+        counts = replay.live_counts()
+        for group in np.array_split(users, min(len(users), MOST_MOMENTS)):
+            time = float(moments[group[0]])
+            scorer.set_popularity(counts.advance(time, replay.present_at(time)))
+            yield group
 
     def score(self, method: str, items: Ints) -> list[Score]:
         """`items` is as in `Lists`."""

@@ -1,11 +1,11 @@
 """Chooses on validation how the blocks, popularity and live counts add up.
 
-The weights are those of a softmax over each case's shortlist, fitted by maximum likelihood. So
-they are tuned for the top of a list, and a score is a log-odds.
+The weights are fitted on each case's shortlist, so they are tuned for the top of a list. They are
+scaled as those of a softmax, so that a score is a log-odds.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,9 @@ from siren_model.training.live.taste.model import POPULARITY
 from siren_model.training.validation import HoldOut
 
 SHORTLIST = 60
+SOFTNESS = 0.2  # of the step by which a rival outranks a target, in log-odds
+GAIN_WORTH = 10.0  # of a target in first place, beside the prior
+SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 ROUNDS = 2  # each makes its shortlists by the weights of the last
 PRIOR_STRENGTH = 20.0  # how many targets' worth the starting weights have
 LEAST_WEIGHT = 0.01  # of a block, so that a dislike always steers and ties are broken by taste
@@ -64,8 +67,7 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
         shortlists = Shortlists.of(parts, cases, blend)
         before, fitted = shortlists.ndcg(blend), _fit(shortlists, blend, prior)
         ndcg = shortlists.ndcg(fitted)
-        # With no counts to weigh, the starting weights are good, and stay unless they are beaten.
-        if beats(before, ndcg) if cases.by_time else not beats(ndcg, before):
+        if beats(before, ndcg, z_threshold=0):
             ndcg = before
             break
         blend = fitted
@@ -161,28 +163,48 @@ def _block_weights(weights: Tensor, cases: Cases) -> Tensor:
 
 
 def _fit(shortlists: Shortlists, start: Blend, prior: Blend) -> Blend:
+    """By likelihood, then by a smooth nDCG, and last the overall scale by likelihood again."""
     cases = shortlists.cases
-    found = shortlists.items[cases.owners] == cases.items[:, None]
-    targets = torch.zeros(shortlists.items.shape)
-    targets.index_add_(
-        0, torch.from_numpy(cases.owners), torch.tensor(found * cases.weights[:, None]).float()
-    )
-    total, centre = float(targets.sum()) + PRIOR_STRENGTH, _flat(prior)
+    targets, places = np.nonzero(shortlists.items[cases.owners] == cases.items[:, None])
+    owners, slots = torch.from_numpy(cases.owners[targets]), torch.from_numpy(places)
+    worth = torch.tensor(cases.weights[targets], dtype=torch.float32)
 
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        weights = torch.tensor(flat, dtype=torch.float32, requires_grad=True)
-        misfit = -(shortlists.scores(weights).log_softmax(1) * targets).sum()
-        value = (misfit + PRIOR_STRENGTH / 2 * (weights - centre).square().sum()) / total
-        return value.item(), torch.autograd.grad(value, weights)[0].double().numpy()
+    def misfit(weights: Tensor) -> Tensor:
+        return -shortlists.scores(weights).log_softmax(1)[owners, slots] @ worth
 
-    low, high = np.zeros(len(centre)), np.full(len(centre), 10.0)
+    def lost_gain(weights: Tensor) -> Tensor:
+        scores = shortlists.scores(weights)[owners]
+        leads = scores - scores.gather(1, slots[:, None])
+        ranks = torch.sigmoid(leads / SOFTNESS).sum(1) + 0.5  # from 1: its own lead counts a half
+        return -GAIN_WORTH * (1 / torch.log2(ranks + 1)) @ worth
+
+    low, high = np.zeros(len(_flat(prior))), np.full(len(_flat(prior)), 10.0)
     low[: _AWAY.stop], high[_LENGTH] = LEAST_WEIGHT, 0.5
     low[_FIXED] = FixedTerms(popularity=-2, approval=0, novelty=-5)
     if not cases.by_time:  # which says nothing of time, nor of new items
         high[_COUNTS] = 0
         low[_FIXED.stop - 1] = high[_FIXED.stop - 1] = 0
-    bounds = list(zip(low, high, strict=True))
-    best = minimize(loss, _flat(start).double(), jac=True, bounds=bounds, tol=1e-6).x.tolist()
+
+    def minimised(loss: Callable[[Tensor], Tensor], first: Tensor, centre: Tensor) -> Tensor:
+        def with_gradient(flat: Floats) -> tuple[float, Floats]:
+            weights = torch.tensor(flat, dtype=torch.float32, requires_grad=True)
+            value = loss(weights) + PRIOR_STRENGTH / 2 * (weights - centre).square().sum()
+            value = value / (worth.sum() + PRIOR_STRENGTH)
+            return value.item(), torch.autograd.grad(value, weights)[0].double().numpy()
+
+        bounds = list(zip(low, high, strict=True))
+        found = minimize(with_gradient, first.double().numpy(), jac=True, bounds=bounds, tol=1e-5)
+        return torch.tensor(found.x, dtype=torch.float32)
+
+    likeliest = minimised(misfit, _flat(start), _flat(prior))
+    sharpest = minimised(lost_gain, likeliest, likeliest)
+    is_scaled = torch.arange(len(sharpest)) != _LENGTH
+    scaled = (sharpest * torch.where(is_scaled, factor, 1) for factor in SCALES)
+    best = (
+        min(scaled, key=lambda weights: float(misfit(weights)))
+        .clamp(min=torch.tensor(low))
+        .tolist()
+    )
     return start._replace(
         recent=PerBlock(*best[_RECENT]),
         away=PerBlock(*best[_AWAY if cases.by_time else _RECENT]),

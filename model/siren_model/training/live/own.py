@@ -16,21 +16,23 @@ from siren_model.training.live.blend import live_scores
 from siren_model.training.live.parts import Blend, Parts, encode_all
 
 FEWEST_CASES = 50
+RIVALS = 20  # the best new items, which are what an own item must beat for a place in a list
 HIDDEN = 32
-STEPS, CASES_PER_STEP = 600, 128
+EPOCHS, CASES_PER_STEP = 60, 128
+FEWEST_STEPS, MOST_STEPS = 200, 1_500
 RATE, LINEAR_RATE = 0.01, 0.1
-PENALTY = 3.0  # on the network's squared weights, in targets' worth
+PENALTY = 1.0  # on the network's squared weights, in targets' worth
 WORTH = {Level.WEAK: 1.0, Level.POSITIVE: 3.0, Level.STRONG: 10.0}  # of a success
 
 
 class _Examples(NamedTuple):
-    """Each case chooses among its own items and "some new item"."""
+    """Each case chooses among its own items and its rivals, taken together."""
 
     offsets: np.ndarray  # [cases + 1] of the own items
     features: Tensor  # [own items, features]
-    base: Tensor  # [own items]: the rest of the score, less that of "some new item"
+    base: Tensor  # [own items]: the rest of the score, less that of the rivals
     chosen: Tensor  # [own items]: their weight as targets
-    totals: Tensor  # [cases]: the weight of all targets
+    totals: Tensor  # [cases]: the weight of the targets among its own items and rivals
 
 
 def fit_own(
@@ -50,8 +52,10 @@ def fit_own(
     output = torch.zeros(HIDDEN, requires_grad=True)
     groups = [{"params": [linear], "lr": LINEAR_RATE}, {"params": [hidden, output], "lr": RATE}]
     optimiser = torch.optim.Adam(groups)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.01, STEPS)
-    for _ in range(STEPS):
+    steps = max(EPOCHS * len(examples.totals) // CASES_PER_STEP, FEWEST_STEPS)
+    steps = min(steps, MOST_STEPS)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.01, steps)
+    for _ in range(steps):
         some = torch.randint(len(examples.totals), (CASES_PER_STEP,)).numpy()
         owners, rows = map(torch.from_numpy, spans(offsets[some], offsets[some + 1]))
         x = features[rows]
@@ -79,10 +83,12 @@ def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
     scorer, in_training = OwnScorer(weights, encoder, vocabulary), parts.live_bias(blend)
     vectors = encode_all(encoder, cases.edges, cases.away)
     owns, base = [], []
+    rivals = np.empty((len(vectors), min(RIVALS, len(in_training))), np.int64)
     for run, scores, terms in live_scores(parts, cases, blend, vectors):
         encoding = encoder.encode(cases.edges.of_users(run.start, run.stop), cases.away[run])
         live = np.array(blend.counts) @ terms - in_training
-        of_new = scores.logsumexp(1).clamp(min=-30).numpy()
+        best = scores.topk(min(RIVALS, scores.shape[1]))
+        of_new, rivals[run] = best.values.logsumexp(1).clamp(min=-30).numpy(), best.indices.numpy()
         for place, case in enumerate(range(run.start, run.stop)):
             own = scorer.describe(
                 cases.histories[case], encoding, place, cases.presents[case], live
@@ -97,9 +103,10 @@ def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
         [case * size + own.items.astype(np.int64) for case, own in enumerate(owns)]
     )
     worth = cases.weights * [WORTH[Level(level)] for level in vocabulary.levels[cases.kinds]]
-    worth *= len(owns) / worth.sum()
     wanted = cases.owners.astype(np.int64) * size + cases.items
     is_own = np.isin(wanted, pairs)
+    worth *= is_own | (rivals[cases.owners] == cases.items[:, None]).any(axis=1)
+    worth *= len(owns) / max(worth.sum(), 1e-9)
     chosen = np.bincount(pairs.searchsorted(wanted[is_own]), worth[is_own], len(pairs))
     columns = np.concatenate([own.features for own in owns]), np.concatenate(base), chosen
     totals = np.bincount(cases.owners, worth)

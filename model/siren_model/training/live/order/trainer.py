@@ -30,7 +30,7 @@ class OrderTrainer:
         self.sequences = Sequences(edges)
         # The fewer edges an item has, the sooner it is learnt by heart.
         per_item = len(edges) / np.count_nonzero(np.bincount(edges.items))
-        dropout = min(max(0.5 - 0.135 * math.log(per_item / 15), 0.1), 0.5)
+        dropout = min(max(0.75 - 0.22 * math.log(per_item / 15), 0.1), 0.75)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
         self.epochs = min(max(EDGES_TO_LEARN // len(edges), 2), EPOCHS)
         self.optimiser: RowOptimiser | None = None
