@@ -1,15 +1,20 @@
 """What is stored, as CSV on standard output. Notes on how to restore it go to standard error."""
 
+import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from datetime import date, time, timedelta
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
 from functools import cache, lru_cache
+from itertools import product
 
+import numpy as np
 import orjson
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from siren_model.arrays import Floats, Ints
 from siren_service.attributes import Value
 from siren_service.files.cells import EMPTY_WORDS, NO_CATEGORY, SPACES, TRUTHS, guard, key
 from siren_service.files.forms import USER_IDS
@@ -17,8 +22,10 @@ from siren_service.files.writing import write_csv
 from siren_service.settings import ServiceSettings
 from siren_service.store import kinds
 from siren_service.store.catalogue import attribute_types
-from siren_service.store.export import all_items, event_pages, rating_pages
+from siren_service.store.export import Texts, all_items, event_pages, rating_pages
 from siren_service.store.scale import stated_scale
+
+type Cells = NDArray[np.object_]  # of str
 
 _DAY = 86_400 * 10**6
 _needs_quotes = re.compile('[",\r\n]').search
@@ -27,11 +34,8 @@ _is_odd_category = re.compile(f"[|,;]|^[{{[{SPACES}]|[{SPACES}]$").search
 
 def export_ratings(connection: Connection, settings: ServiceSettings) -> None:
     write_csv(sys.stdout, ("user_id", "item_id", "rating", "timestamp"), [])
-    for page in rating_pages(connection):
-        _write(
-            f"{_text(user)},{_text(item)},{_number(rating)},{_time(at)}\n"
-            for user, item, rating, at in page
-        )
+    for (users, items), (ratings, times), order in rating_pages(connection):
+        _write([_texts(users), _texts(items), _numbers(ratings), *_times(times, "\n")], order)
     if scale := stated_scale(connection, settings):
         low, high, threshold = map(_number, (scale.low, scale.high, scale.like_above))
         _note(f"--scale {low}:{high} --like-above {threshold}")
@@ -40,12 +44,9 @@ def export_ratings(connection: Connection, settings: ServiceSettings) -> None:
 def export_events(connection: Connection) -> None:
     header = ("user_id", "item_id", "event", "timestamp", "count", "value", "event_id")
     write_csv(sys.stdout, header, [])
-    for page in event_pages(connection):
-        _write(
-            f"{_text(user)},{_text(item)},{kind},{_time(at)},{_number(count)},{_number(value)},"
-            f"{_text(event_id)}\n"
-            for user, item, kind, at, count, value, event_id in page
-        )
+    for (*names, event_ids), (times, counts, values), order in event_pages(connection):
+        amounts = [_numbers(counts), _numbers(values)]
+        _write([*map(_texts, names), *_times(times), *amounts, _texts(event_ids, "\n")], order)
     if own := kinds.read_stored(connection):
         _note(f'SIREN_EVENTS="{" ".join(f"{name}={base}" for name, base in sorted(own.items()))}"')
 
@@ -89,39 +90,55 @@ def _cell(value: Value | None) -> object:
     return orjson.dumps(value).decode() if isinstance(value, bool | list) else value
 
 
-# Ids, ratings and days repeat, so each is spelled once.
+# The rest spell whole columns, each distinct value once, with the separator that follows it.
+def _texts(column: Texts, end: str = ",") -> Cells:
+    return np.array([_text(value) + end for value in column.distinct], object)[column.codes]
+
+
 @lru_cache(2**18)
 def _text(value: str) -> str:
     return '"' + guard(value).replace('"', '""') + '"' if _needs_quotes(value) else guard(value)
 
 
-@lru_cache(2**12)
-def _number(value: float | None) -> str:
-    return "" if value is None else repr(float(value)).removesuffix(".0")
+def _numbers(column: Floats) -> Cells:
+    return _spell(column, lambda value: _number(value) + ",", ",")
 
 
-def _time(microseconds: int | None) -> str:
-    if microseconds is None:
-        return ""
-    days, rest = divmod(microseconds, _DAY)
-    seconds, fraction = divmod(rest, 10**6)
-    if fraction:
-        return f"{_date(days)}T{_clock(seconds)}.{fraction:06}Z"
-    return f"{_date(days)}T{_clock(seconds)}Z"
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _times(microseconds: Floats, end: str = ",") -> tuple[Cells, Cells, Cells]:
+    """In three parts: the date, the clock time, and any fraction of a second."""
+    days, rest = np.divmod(microseconds, _DAY)
+    seconds, fractions = np.divmod(np.nan_to_num(rest).astype(np.int64), 10**6)
+    is_undated = np.isnan(days)
+    return (
+        _spell(days, lambda day: f"{date(1970, 1, 1) + timedelta(day)}T", ""),
+        _clock_times()[np.where(is_undated, -1, seconds)],
+        _spell(
+            np.where(is_undated, np.nan, fractions),
+            lambda fraction: f".{fraction:06.0f}Z{end}" if fraction else f"Z{end}",
+            end,
+        ),
+    )
 
 
 @cache
-def _date(days: int) -> str:
-    return (date(1970, 1, 1) + timedelta(days)).isoformat()
+def _clock_times() -> Cells:
+    """By second of the day, and then one that is empty."""
+    sixty = [f"{number:02}" for number in range(60)]
+    return np.array([*map(":".join, product(sixty[:24], sixty, sixty)), ""], object)
 
 
-@cache
-def _clock(seconds: int) -> str:
-    return time(seconds // 3600, seconds // 60 % 60, seconds % 60).isoformat()
+def _spell(column: Floats, spelling: Callable[[float], str], missing: str) -> Cells:
+    distinct = np.unique(column)
+    spelled = [missing if math.isnan(value) else spelling(value) for value in distinct.tolist()]
+    return np.array(spelled, object)[distinct.searchsorted(column)]
 
 
-def _write(lines: Iterable[str]) -> None:
-    sys.stdout.write("".join(lines))
+def _write(columns: Sequence[Cells], order: Ints) -> None:
+    sys.stdout.write("".join(np.stack(columns, axis=1)[order].ravel().tolist()))
 
 
 def _note(how: str) -> None:

@@ -1,9 +1,9 @@
 import csv
 import io
-from itertools import chain
 
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
+from sqlalchemy import select
 
 from siren_service.cli import main
 from siren_service.files.writing import write_csv
@@ -11,6 +11,7 @@ from siren_service.store import export
 from siren_service.store.catalogue import Item, available_ids, delete_items, get_items, put_items
 from siren_service.store.events import Event, delete_events, post_events
 from siren_service.store.ratings import Rating, post_ratings
+from siren_service.store.schema.feedback import events, ratings, users
 
 IDS = ["nan", "NA", "null", "007", "7", "AC/DC", "a b", "100%", "é", "\\N", "\\.", "user", "-5"]
 IDS += ["=1+1", "'=1+1", "'71", "@a", "-a", " a", "a ", " ", "a\rb", "a\r\n\r\nb", '"', "{", "a::b"]
@@ -56,11 +57,13 @@ def empty(database):
 
 
 def all_ratings(connection):
-    return chain(*export.rating_pages(connection))
+    query = select(users.c.id, *ratings.c["item_id", "rating", "rated_at"])
+    return sorted(connection.execute(query.join(ratings, ratings.c.user_key == users.c.key)))
 
 
 def all_events(connection):
-    return chain(*export.event_pages(connection))
+    query = select(users.c.id, *events.c[1:]).join(events, events.c.user_key == users.c.key)
+    return sorted(connection.execute(query.where(~events.c.deleted)))
 
 
 def contents(database, read):
@@ -71,12 +74,12 @@ def contents(database, read):
 @few
 @given(st.lists(RATINGS, min_size=40, max_size=60))
 @example([Rating(user, item, -0.1, 1) for user in IDS for item in IDS])
-def test_ratings_come_back_exactly(database, siren, file, ratings):
+def test_ratings_come_back_exactly(database, siren, file, posted):
     empty(database)
     with database.write() as connection:
-        post_ratings(connection, ratings)
+        post_ratings(connection, posted)
     before, exported = contents(database, all_ratings), siren("export")
-    assert len(before) == len({rating[:2] for rating in ratings})
+    assert len(before) == len({rating[:2] for rating in posted})
     empty(database)
     siren("import", file(exported), "--scale", "-10:10")
     assert contents(database, all_ratings) == before
@@ -98,10 +101,10 @@ def test_the_catalogue_comes_back_exactly(database, siren, file, items):
 @few
 @given(st.lists(EVENTS, min_size=40, max_size=60))
 @example([Event(id_, id_, "view", 1, 1, None, id_) for id_ in IDS])
-def test_events_come_back_exactly(database, siren, file, events):
+def test_events_come_back_exactly(database, siren, file, posted):
     empty(database)
     with database.write() as connection:
-        post_events(connection, [*events, Event("gone", "x", "hide")])
+        post_events(connection, [*posted, Event("gone", "x", "hide")])
         delete_events(connection, "gone", None, None)
     siren("import", file("user,item,event\nundated,x,view\nundated,x,view\n"))
     before, exported = contents(database, all_events), siren("export", "--events")
@@ -135,6 +138,19 @@ def test_a_deleted_item_stays_off_sale_here_and_in_another_store(database, siren
     siren("import", *files)
     with database.read() as connection:
         assert available_ids(connection, 10) == ["kept"]
+
+
+def test_pages_follow_the_order_of_ids_whatever_the_order_of_arrival(
+    database, siren, file, stored, monkeypatch
+):
+    monkeypatch.setattr(export, "PAGE", 7)
+    monkeypatch.setattr(export, "ROWS_PER_QUERY", 5)
+    lines = [f"u{user},i{item},4," for user in range(20) for item in range(user % 6)]
+    for part in (lines[30:], lines[:30]):
+        siren("import", file("\n".join(part)))
+    with database.write() as connection:
+        post_events(connection, [Event(f"u1{n}x", "i", "view") for n in range(9)])
+    assert stored() == sorted(lines)
 
 
 def test_plain_ids_and_negative_ratings_come_out_unchanged(store, siren, file, stored):

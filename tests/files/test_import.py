@@ -6,12 +6,11 @@ import subprocess
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from threading import Event
 
 import pytest
 
-from siren_service.store import bulk, export
+from siren_service.store import bulk
 from siren_service.store.accounts import erase_user
 from siren_service.store.ratings import Rating, delete_rating, post_ratings
 from siren_service.store.statistics import read_activity
@@ -75,7 +74,7 @@ def test_a_small_lead_on_the_clock_is_clamped_and_a_large_one_refused(database, 
     assert "future" in siren("import", file(f"a,b,4,{time.time() + 400}\n"), fails=True)
     siren("import", file(f"a,b,4,{time.time() + 200}\n"))
     with database.read() as connection:
-        [(*_, rated_at)] = chain(*export.rating_pages(connection))
+        rated_at = connection.exec_driver_sql("SELECT rated_at FROM ratings").scalar_one()
     assert time.time() - 60 < rated_at / 1e6 <= time.time()
 
 

@@ -18,7 +18,7 @@ NEEDS_GUARD = f"{_BAD_START}|[{SPACES}]$"
 _starts_badly, _BAD_ENDS = re.compile(_BAD_START).match, tuple(SPACES)  # quicker than a search
 is_time = re.compile(  # since 1970, year first, with separators, or with the month by name
     r"((1\d|[89])\d{8}(\d{3})*|(19|20)\d{6,12})(\.\d+)?$|\d+[-/.]\d+[-/.]\d"
-    r"|(?i:.{0,14}\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d+\b.*\d$)"
+    r"|(?i:.{0,14}\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d+\b)"
 ).match
 
 

@@ -84,9 +84,9 @@ def check_layout(layout: Layout, form: Form, options: FileOptions) -> None:
     for role in form.roles.keys() - layout.columns.keys():
         if (given := options.columns.get(role, "none")) != "none":
             raise InputError(f"{_option(role)} {given} is not one of its columns: {listed}")
-    is_named = "item" in options.columns or (layout.has_header and "item" in found)
+    is_named = {"item", "time"} & {*options.columns} or (layout.has_header and "item" in found)
     cells = [cell for at in range(2, len(layout.names)) for cell in layout.cells(at)]
-    if form is FEEDBACK and not is_named and len(layout.names) > 3 and all(map(is_rating, cells)):
+    if form is FEEDBACK and not is_named and layout.cells(3) and all(map(is_rating, cells)):
         raise InputError(
             "it looks like a matrix, with a cell for each rating. That layout is not read: write "
             "a row for each user, item and rating. If it has such rows, give --item-column"

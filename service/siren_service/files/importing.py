@@ -19,7 +19,9 @@ def import_files(
     files: Sequence[str], item_files: Sequence[str], options: FileOptions, *, dry_run: bool
 ) -> None:
     started = time.monotonic()
-    atexit.register(gc.freeze)  # looking for garbage at exit costs a tenth of a big import
+    # Looking for garbage among the libraries' objects, now and at exit, costs a tenth of the time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     item_files = item_files or [file for file in files if archive_holds(file, CATALOGUE)]
     with open_workspace(options, print) as workspace, ThreadPoolExecutor(1) as meanwhile:
         # The store's libraries take as long to load as a million rows take to read.

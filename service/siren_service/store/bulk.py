@@ -78,7 +78,7 @@ _TOTALS = _Copy(
     event_totals,
     {"item_id": _ITEM, "kind": "kind", "occurrences": "n", "count": "count", "last_at": _TIME},
     """(SELECT user_id, item_id, kind, count(*) AS n, sum(count) AS count, max(moment) AS moment
-        FROM {} GROUP BY ALL ORDER BY ALL)""",
+        FROM {} GROUP BY ALL)""",
 )
 
 

@@ -1,31 +1,60 @@
 """All the ratings, events or items of one moment, in order of id."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, Select, func, literal, select
+import numpy as np
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, func, select, text
 
+from siren_model.arrays import Floats, Ints
 from siren_service.store.catalogue import Item, page_of_items
-from siren_service.store.events import ORDER
 from siren_service.store.schema.feedback import UNDATED, events, ratings, users
+from siren_service.store.sql import gather, given, is_postgres, pack, rows
 
-PAGE = 10_000
-
-
-def rating_pages(connection: Connection) -> Iterator[Sequence[Any]]:
-    """Rows of user id, item id, rating and time."""
-    query = select(users.c.id, *ratings.c["item_id", "rating", "rated_at"])
-    query = query.join(ratings, ratings.c.user_key == users.c.key)
-    return _pages(connection, query.order_by(users.c.id, ratings.c.item_id))
+PAGE = 10_000  # users or items
+ROWS_PER_QUERY = 50_000
+# Each user's rows are read by key, or every query might scan the whole table.
+_BY_KEY = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off"
 
 
-def event_pages(connection: Connection) -> Iterator[Sequence[Any]]:
-    """Rows of user id, item id, kind, time, count, value and event id."""
-    time = func.nullif(events.c.occurred_at, literal(UNDATED))
-    query = select(users.c.id, *events.c["item_id", "kind"], time)
-    query = query.add_columns(*events.c["count", "value", "event_id"])
-    query = query.join(events, events.c.user_key == users.c.key).where(~events.c.deleted)
-    return _pages(connection, query.order_by(users.c.id, *ORDER))
+class Texts(NamedTuple):
+    """A column of text, with each distinct value once."""
+
+    distinct: Sequence[str]  # sorted
+    codes: Ints  # [rows]
+
+    @classmethod
+    def of(cls, values: Sequence[str]) -> Self:
+        distinct = sorted(set(values))
+        codes = dict(zip(distinct, range(len(distinct)), strict=True))
+        return cls(distinct, np.fromiter(map(codes.__getitem__, values), np.int32, len(values)))
+
+
+class Page(NamedTuple):
+    """Some users' rows, as columns: a tuple for each row would cost more than the query."""
+
+    texts: list[Texts]  # the user's id first
+    numbers: Floats  # [columns, rows], with NaN for NULL
+    order: Ints  # the rows, sorted
+
+
+def rating_pages(connection: Connection) -> Iterator[Page]:
+    """Texts: user id, item id. Numbers: rating, time."""
+    row = ratings.c
+    for texts, numbers in _read(connection, ratings, [row.item_id], [row.rating, row.rated_at]):
+        yield Page(texts, numbers, np.lexsort((texts[1].codes, texts[0].codes)))
+
+
+def event_pages(connection: Connection) -> Iterator[Page]:
+    """Texts: user id, item id, kind, event id. Numbers: time, count, value."""
+    row = events.c
+    names = [row.item_id, row.kind, row.event_id]
+    amounts = [func.nullif(row.occurred_at, UNDATED), row["count"], row.value]
+    for texts, numbers in _read(connection, events, names, amounts, ~row.deleted):
+        user, *others = (column.codes for column in texts)
+        time = np.nan_to_num(numbers[0], nan=-np.inf)
+        yield Page(texts, numbers, np.lexsort((*reversed(others), time, user)))
 
 
 def all_items(connection: Connection) -> Iterator[Item]:
@@ -36,5 +65,51 @@ def all_items(connection: Connection) -> Iterator[Item]:
         after = page[-1].item_id
 
 
-def _pages(connection: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[Sequence[Any]]:
-    return connection.execute(query.execution_options(yield_per=PAGE)).partitions()
+def _read(
+    connection: Connection,
+    table: Table,
+    texts: Sequence[ColumnElement[Any]],
+    numbers: Sequence[ColumnElement[Any]],
+    *conditions: ColumnElement[bool],
+) -> Iterator[tuple[list[Texts], Floats]]:
+    wanted = given(key=BigInteger, position=BigInteger)
+    numbers = [wanted.c.position, *numbers]
+    # SQLite would round numbers on their way into JSON, and has no network to save on.
+    if is_postgres(connection):
+        connection.execute(text(_BY_KEY))
+        query = select(*map(gather, texts), pack(*numbers))
+    else:
+        query = select(*texts, *numbers)
+    query = query.join_from(wanted, table, table.c.user_key == wanted.c.key).where(*conditions)
+    groups = _groups_of_users(connection)
+
+    def fetch_next() -> tuple[Sequence[str], Sequence[Any]]:
+        user_ids, keys = next(groups, ((), ()))
+        return user_ids, connection.execute(
+            query, rows(zip(keys, range(len(keys)), strict=True))
+        ).all()
+
+    with ThreadPoolExecutor(1) as meanwhile:  # the database works while the caller writes
+        fetching = meanwhile.submit(fetch_next)
+        while (fetched := fetching.result())[0]:
+            fetching = meanwhile.submit(fetch_next)
+            user_ids, found = fetched
+            if is_postgres(connection):
+                columns, values = found[0][:-1], found[0][-1].reshape(-1, len(numbers)).T
+            else:
+                columns = list(zip(*found, strict=True))
+                columns, values = columns[: len(texts)], np.array(columns[len(texts) :], np.float64)
+            if values.size:
+                by_user = Texts(user_ids, values[0].astype(np.int32))
+                yield [by_user, *map(Texts.of, columns)], values[1:]
+
+
+def _groups_of_users(connection: Connection) -> Iterator[tuple[Sequence[str], Sequence[int]]]:
+    """Their ids and keys. A user has no more rows than writes, which bounds a group's rows."""
+    query, after = select(*users.c["id", "key", "writes"]).order_by(users.c.id).limit(PAGE), ""
+    while page := connection.execute(query.where(users.c.id > after)).all():
+        user_ids, keys, writes = zip(*page, strict=True)
+        ends = np.flatnonzero(np.diff(np.cumsum(writes) // ROWS_PER_QUERY)) + 1
+        for start, end in zip([0, *ends], [*ends, len(page)], strict=True):
+            yield user_ids[start:end], keys[start:end]
+        after = user_ids[-1]
