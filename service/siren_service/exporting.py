@@ -16,8 +16,8 @@ from sqlalchemy import Connection
 
 from siren_model.arrays import Floats, Ints
 from siren_service.attributes import Value
-from siren_service.files.cells import EMPTY_WORDS, NO_CATEGORY, SPACES, TRUTHS, guard, key
-from siren_service.files.forms import USER_IDS
+from siren_service.files.cells import EMPTY_WORDS, SPACES, TRUTHS, guard, is_time, key
+from siren_service.files.forms import NO_CATEGORY, USER_IDS
 from siren_service.files.writing import write_csv
 from siren_service.settings import ServiceSettings
 from siren_service.store import kinds
@@ -76,7 +76,10 @@ def export_items(connection: Connection) -> None:
 def _is_unclear(value: Value) -> bool:
     """Text that could pass for another type."""
     return isinstance(value, str) and (
-        not value[:1].isalpha() or "|" in value or value.lower() in (*TRUTHS, *EMPTY_WORDS)
+        not value[:1].isalpha()
+        or "|" in value
+        or bool(is_time(value))
+        or value.lower() in (*TRUTHS, *EMPTY_WORDS)
     )
 
 

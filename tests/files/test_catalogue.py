@@ -5,7 +5,10 @@ import argparse
 import pytest
 
 from siren_model.data.text import ItemText
+from siren_service.files.items import ItemTable
 from siren_service.files.loading import load_texts
+from siren_service.files.options import FileOptions
+from siren_service.files.workspace import open_workspace
 from siren_service.settings import load_settings
 from siren_service.store.catalogue import Item, attribute_types, put_items
 from siren_service.store.database import open_database
@@ -135,6 +138,26 @@ def test_other_columns_become_typed_attributes(database, catalogue):
         assert attribute_types(connection)["added"] == "date"
 
 
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("14/03/2021", "2021-03-14"),
+        ("14 Mar 2021 18:00", "2021-03-14T18:00:00+00:00"),
+        ("March 2021", "March 2021"),
+        ("1.2.3", "1.2.3"),
+        ("1.234,5 €", 1234.5),
+        ("1 234 567", 1_234_567),
+        ("-$6.50", -6.5),
+        ("1,234", "1,234"),
+    ],
+)
+def test_dates_and_amounts_are_read_as_people_write_them(file, cell, value):
+    with open_workspace(FileOptions.from_args(argparse.Namespace()), print) as workspace:
+        items = ItemTable(workspace)
+        items.read([file(f"id;title;x\n1;Mug;{cell}\n")], {})
+        assert [edit["attributes"] for edit in items.edits()] == [{"x": value}]
+
+
 def test_a_later_file_follows_the_stored_types_and_an_empty_cell_removes(siren, file, catalogue):
     catalogue("id,title,price,size\n1,Mug,5,XL\n2,Pot,6,S\n")
     mug, pot = catalogue("id,price,size\n1,,42\n")
@@ -155,6 +178,11 @@ def test_a_column_that_cannot_be_an_attribute_is_named_and_left_out(siren, file)
     said = siren("import", "--items", file(f"id,title,plot,#\n1,Up,{'x' * 1001},1\n2,It,y,2\n"))
     assert "plot is not used" in said
     assert "# is not used" in said
+
+
+def test_a_log_that_is_given_as_a_catalogue_gives_titles_and_no_attributes(catalogue):
+    [item] = catalogue("sku,name,quantity,customer_id\n1,Mug,2,a\n1,Mug,5,b\n")
+    assert (item.title, item.attributes) == ("Mug", {})
 
 
 def test_the_model_reads_text_but_not_dates_or_numbers(file):

@@ -92,7 +92,7 @@ def test_a_negative_count_is_never_a_like(siren, file, options):
 
 def test_play_counts_and_values_are_kept_and_a_price_counts_only_when_paid(events):
     events("user,artist,plays\na,x,1200\na,y,0\n", "--event", "play")
-    log = "user,item,event,price,value\nb,x,view,9,\nb,y,purchase,9,\nb,z,purchase,9,€7.50\n"
+    log = "user,item,event,price,value\nb,x,view,9,NaN\nb,y,purchase,9,\nb,z,purchase,9,€7.50\n"
     assert events(log) == [
         "a,x,play,,1200,,",
         "b,x,view,,1,,",

@@ -8,14 +8,12 @@ DISLIKES = ("dislike", "disliked", "thumbs down", "thumbs_down", "negative", "�
 NO_WORDS = (*DISLIKES, "false", "no", "n", "down")
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 EMPTY_WORDS = ("null", "none", "na", "n/a", "nan", "nat", "\\n")
-NO_CATEGORY = "(no genres listed)"  # MovieLens
 
 SPACES = " \t\r\n\xa0"
 # Written behind an apostrophe: what a spreadsheet would run (a plain -5 is only a number), what
 # the reader would trim, and such text behind apostrophes of its own. Both `re` and RE2 read this.
-_BAD_START = f"^'*(?:[=+@{SPACES}]|-[0-9]*[^0-9])"
-NEEDS_GUARD = f"{_BAD_START}|[{SPACES}]$"
-_starts_badly, _BAD_ENDS = re.compile(_BAD_START).match, tuple(SPACES)  # quicker than a search
+NEEDS_GUARD = f"^'*(?:[=+@{SPACES}]|-[0-9]*[^0-9])|[{SPACES}]$"
+_needs_guard = re.compile(NEEDS_GUARD).search
 is_time = re.compile(  # since 1970, year first, with separators, or with the month by name
     r"((1\d|[89])\d{8}(\d{3})*|(19|20)\d{6,12})(\.\d+)?$|\d+[-/.]\d+[-/.]\d"
     r"|(?i:.{0,14}\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d+\b)"
@@ -23,7 +21,7 @@ is_time = re.compile(  # since 1970, year first, with separators, or with the mo
 
 
 def guard(text: str) -> str:
-    return "'" + text if _starts_badly(text) or text.endswith(_BAD_ENDS) else text
+    return "'" + text if _needs_guard(text) else text
 
 
 def key(name: str) -> str:
@@ -64,9 +62,15 @@ def number_sql(cell: str) -> str:
 
 def amount_sql(cell: str) -> str:
     """Also with a currency sign or grouped thousands. NULL for 1,234, which has two meanings."""
-    bare = f"trim({cell}, '$€£¥{SPACES}')"
-    plain = rf"regexp_replace({bare}, '[, \xa0](\d{{3}}[.,])', '\1')"
-    return rf"if(regexp_matches({bare}, '^-?[1-9]\d?\d?,\d{{3}}$'), NULL, {number_sql(plain)})"
+    bare = rf"regexp_replace({cell}, ' ?[$€£¥] ?|[ \xa0\x{{202f}}](\d\d\d)', '\1', 'g')"
+    plain = rf"""CASE WHEN regexp_matches({bare}, ',\d\d\d[.,]') THEN replace({bare}, ',', '')
+                      WHEN regexp_matches({bare}, '\.\d\d\d,') THEN replace({bare}, '.', '')
+                      WHEN NOT regexp_matches({bare}, '^-?[1-9]\d?\d?,\d\d\d$') THEN {bare} END"""
+    return f"coalesce(try_cast({cell} AS DOUBLE), {number_sql(plain)})"
+
+
+def empty_sql(cell: str) -> str:
+    return f"({cell} IS NULL OR lower({cell}) IN ({', '.join(map(literal, EMPTY_WORDS))}))"
 
 
 def literal(value: object) -> str:

@@ -97,7 +97,7 @@ def check_layout(layout: Layout, form: Form, options: FileOptions) -> None:
             advice += ", or --user-id if one person made every row, or --items for a catalogue"
         raise InputError(f"no {' or '.join(missing)} column is among: {listed}. Give {advice}")
     settled = {*found, *options.columns, *(["rating"] if "count" in found else [])}
-    if found & {"rating", "event", "unavailable"}:  # what a row means is known
+    if found & form.roles.keys() & {"rating", "event", "unavailable"}:  # what a row means is known
         settled |= {"rating", "event", "available"}
     by_variety = sorted(layout.unused.items(), key=lambda column: len({*layout.cells(column[0])}))
     for role, declared in form.roles.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.files.cells import EMPTY_WORDS, literal, number_sql, shown_sql
+from siren_service.files.cells import empty_sql, literal, number_sql, shown_sql
 from siren_service.files.tables import OpenFile
 from siren_service.files.workspace import Workspace
 
@@ -13,7 +13,6 @@ USUAL = "usual"  # epoch numbers, and dates that cannot be misread
 _DAY_OR_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d"
 _YEAR_FIRST = r"^\d{4}[-/]\d"
 _PLAIN = re.compile(rf"(?!19|20)\d{{9,13}}(\.\d+)?$|{_YEAR_FIRST}")
-_EMPTY = ", ".join(map(literal, EMPTY_WORDS))
 _OLDEST = -62_135_596_800 * 10**6  # the year 1
 
 _DAYS = ("%d %b", "%d %B", "%b %d", "%B %d", "%a %d %b", "%a %b %d", "%A %B %d", "%A %d %B")
@@ -33,7 +32,7 @@ TIME_FAULTS = {
     f"zone NOT IN {('', *_ZONES)}": (
         "'the time zone ' || zone || ' is unknown, or has several meanings: write it as in +01:00'"
     ),
-    f"NOT coalesce(moment >= {_OLDEST}, time IS NULL OR lower(time) IN ({_EMPTY}))": (
+    f"NOT coalesce(moment >= {_OLDEST}, {empty_sql('time')})": (
         f"'the time ' || {shown_sql('time')} || ' is not a date"
         " (give --date-format, or --time-column none)'"
     ),
@@ -51,16 +50,12 @@ def dated_rows(workspace: Workspace, file: OpenFile) -> str:
     if "time" not in file.layout.columns:
         return f"SELECT *, NULL::BIGINT AS moment, '' AS zone FROM ({file.sql})"
     head = file.layout.cells(file.layout.columns["time"])
-    chosen = workspace.options.date_format or _choose_format(workspace, file.sql, head)
-    if chosen != USUAL:
-        workspace.say(f"  Dates are read as with --date-format {chosen}.")
-    if "%" in chosen:
-        parsed = f"epoch_us(try_strptime(time, {literal(chosen)}))"
-        return f"SELECT *, {parsed} AS moment, '' AS zone FROM ({file.sql})"
+    if "%" in (workspace.options.date_format or ""):  # the pattern covers the zone too
+        return f"SELECT *, {moment_sql(workspace, 'time', '')} moment, '' AS zone FROM ({file.sql})"
     hours = " ".join(f"WHEN '{name}' THEN {ahead}" for name, ahead in (_ZONES | {"": 0}).items())
     # Go writes both an offset and a name, and the offset is enough.
     return f"""
-        SELECT *, if(time IS NULL, NULL, {_microseconds("zoneless", chosen)}
+        SELECT *, if(time IS NULL, NULL, {moment_sql(workspace, "zoneless", file.sql, head)}
                      - 3600000000 * CASE zone {hours} END) AS moment
         FROM (SELECT *, if(zone = '', bare, bare[:-length(zone) - 2]) AS zoneless
               FROM (SELECT *, if(ends_with(bare, 'T') OR ends_with(bare, 't'),
@@ -68,6 +63,16 @@ def dated_rows(workspace: Workspace, file: OpenFile) -> str:
                     FROM (SELECT *, if(strlen(time) < 25, time, regexp_replace(
                                      time, ' ([-+][0-9]{{4}}) .*', '\\1')) AS bare
                           FROM ({file.sql}))))"""
+
+
+def moment_sql(workspace: Workspace, cell: str, times: str, head: Sequence[str] = ()) -> str:
+    """A cell of the column `times`, in microseconds. `head` has that column's first cells."""
+    chosen = workspace.options.date_format or _choose_format(workspace, times, head)
+    if chosen != USUAL:
+        workspace.say(f"  Dates are read as with --date-format {chosen}.")
+    if "%" in chosen:
+        return f"epoch_us(try_strptime({cell}, {literal(chosen)}))"
+    return _microseconds(cell, chosen)
 
 
 def _choose_format(workspace: Workspace, times: str, head: Sequence[str]) -> str:
@@ -99,11 +104,16 @@ def _microseconds(cell: str, date_format: str) -> str:
     order, separators = (date_format, "/-.") if date_format in _ORDERS else ("day-first", ".")
     # Two-digit years first: %Y would take 24 for the year 24.
     dates = [_ORDERS[order].format(mark) + year for mark in separators for year in ("%y", "%Y")]
+    # The date and the clock are read apart, or every pair of patterns would have to be tried.
+    date = f"replace(regexp_replace({cell}, ' +[0-9]+:.*', ''), ',', '')"
+    clock = f"coalesce(nullif(regexp_extract({cell}, ' ([0-9]+:.*)', 1), ''), '0:0')"
     return f"""coalesce(
         CASE WHEN {cell}[5] IN ('-', '/') AND regexp_matches({cell}, '{_YEAR_FIRST}')
              THEN epoch_us(try_cast({cell} AS TIMESTAMPTZ))
              ELSE try_cast({counted} AS BIGINT) END,
-        {_spelled(cell, dates + _CLEAR_DATES)})"""
+        epoch_us(try_strptime({date}, {dates + _CLEAR_DATES})) - epoch_us(strptime('0', '%H'))
+        + coalesce(epoch_us(try_strptime({clock}, {_CLOCKS})),
+                   epoch_us(try_strptime({clock}, '%H:%M:%S %z'))))"""
 
 
 def _day_or_month_first(workspace: Workspace, times: str) -> str | None:
@@ -123,12 +133,3 @@ def _day_or_month_first(workspace: Workspace, times: str) -> str | None:
     if day_first is None:
         return None
     return "month-first" if month_first > day_first else "day-first"
-
-
-def _spelled(cell: str, dates: Sequence[str]) -> str:
-    """The date and the clock are read apart, or every pair of patterns would have to be tried."""
-    date = f"replace(regexp_replace({cell}, ' +[0-9]+:.*', ''), ',', '')"
-    clock = f"coalesce(nullif(regexp_extract({cell}, ' ([0-9]+:.*)', 1), ''), '0:0')"
-    return f"""epoch_us(try_strptime({date}, {list(dates)})) - epoch_us(strptime('0', '%H'))
-               + coalesce(epoch_us(try_strptime({clock}, {_CLOCKS})),
-                          epoch_us(try_strptime({clock}, '%H:%M:%S %z')))"""

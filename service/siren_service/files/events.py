@@ -3,20 +3,21 @@
 from siren_model.data.kinds import Kinds
 from siren_model.errors import InputError
 from siren_service import limits
-from siren_service.files.cells import amount_sql, key, literal, number_sql, shown_sql
+from siren_service.files.cells import amount_sql, empty_sql, key, literal, number_sql, shown_sql
 from siren_service.files.dates import TIME_FAULTS, dated_rows, future_fault
 from siren_service.files.forms import FEEDBACK, USUAL_KINDS
 from siren_service.files.ratings import RatingTable
-from siren_service.files.tables import OpenFile, Table, id_faults, open_file, text_faults
+from siren_service.files.tables import OpenFile, Table, open_file, text_faults
 
 MOST_KIND_NAMES = 1_000
-_FAULTS = id_faults("item") | text_faults("user", "user id") | text_faults("event_id", "event id")
-_FAULTS |= {"event IS NULL": "'the event is empty'"} | TIME_FAULTS
+_LARGEST = {"count": 1e9, "value": 1e15, "price": 1e15}
+_FAULTS = text_faults("item", needed=True) | text_faults("event", needed=True) | TIME_FAULTS
+_FAULTS |= text_faults("user") | text_faults("event_id")
 _FAULTS |= {
-    f"{role} IS NOT NULL AND NOT coalesce(abs({role}_number) <= {most}, false)": (
+    f"NOT coalesce(abs({role}_number) <= {most}, false) AND NOT {empty_sql(role)}": (
         f"'the {role} ' || {shown_sql(role)} || ' is not a number such as 1234.5, up to {most:g}'"
     )
-    for role, most in {"count": 1e9, "value": 1e15, "price": 1e15}.items()
+    for role, most in _LARGEST.items()
 }
 
 
@@ -28,7 +29,7 @@ class EventTable(Table):
                  count DOUBLE, value DOUBLE, price DOUBLE, name VARCHAR"""
 
     def add(self, file: OpenFile, rows: str) -> None:
-        numbers = (f"{amount_sql(role)} AS {role}_number" for role in ("count", "value", "price"))
+        numbers = (f"nullif({amount_sql(role)}, 'nan') AS {role}_number" for role in _LARGEST)
         self._insert(
             file,
             _FAULTS,
@@ -105,7 +106,7 @@ class EventTable(Table):
 
 def read_feedback(given: str, ratings: RatingTable, events: EventTable) -> int:
     """A file holds ratings, events or both. Returns its number."""
-    workspace, options = ratings.workspace, ratings.workspace.options
+    workspace, options = events.workspace, events.workspace.options
     with open_file(workspace, given, FEEDBACK) as file:
         found, rows = {*file.layout.columns, *options.constants}, dated_rows(workspace, file)
         if "event" in found and "rating" in found:

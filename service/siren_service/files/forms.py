@@ -39,6 +39,7 @@ USUAL_KINDS |= {kind: kind for kind in USUAL_KINDS.values()}
 STATES = dict.fromkeys([*YES_WORDS, "t", "1", "in stock", "available", "active", "open"], True)
 STATES |= dict.fromkeys([*NO_WORDS, "f", "0", "out of stock", "unavailable", "inactive"], False)
 STATES |= {"in_stock": True, "out_of_stock": False, "closed": False, "discontinued": False}
+NO_CATEGORY = "(no genres listed)"  # MovieLens
 _RATING_WITH_UNIT = re.compile(r"(?i)\d[\d.,]* ?(/ ?\d+|%|(stars?|out of|of)\b.*)|[★☆⭐*]+")
 _SALE_WORD = re.compile("(?i)open|clos|avail|stock|activ|stat[eu]|discont|delet|hid|sold|publish")
 

@@ -14,23 +14,18 @@ import orjson
 from siren_model.errors import InputError
 from siren_service import attributes, limits
 from siren_service.attributes import AttributeType, check_name, check_value, type_of
-from siren_service.files.cells import EMPTY_WORDS, NO_CATEGORY, SPACES, TRUTHS, amount_sql, key
-from siren_service.files.forms import CATALOGUE, STATES, USER_IDS, USERS
+from siren_service.files.cells import EMPTY_WORDS, SPACES, TRUTHS, amount_sql, is_time, key
+from siren_service.files.dates import moment_sql
+from siren_service.files.forms import CATALOGUE, NO_CATEGORY, STATES, USER_IDS, USERS
 from siren_service.files.grids import separator_named, stage
-from siren_service.files.tables import (
-    OpenFile,
-    Table,
-    first_fault,
-    id_faults,
-    open_file,
-    text_faults,
-)
+from siren_service.files.tables import OpenFile, Table, first_fault, open_file, text_faults
 from siren_service.files.text import Record
+from siren_service.store.sql import to_datetime
 
 # A column takes the first type that this share of its values has. Among lists, a lone name is one.
 _SHARES: dict[Any, float] = {"number": 0.9, "boolean": 0.9, "date": 0.9, "list": 0.1, "text": 0}
-_FAULTS = id_faults("item") | text_faults("title", "title", limits.TITLE_LENGTH)
-_FAULTS |= text_faults("description", "description", attributes.DESCRIPTION_LENGTH)
+_FAULTS = text_faults("item", needed=True) | text_faults("title", limits.TITLE_LENGTH)
+_FAULTS |= text_faults("description", attributes.DESCRIPTION_LENGTH)
 
 
 class ItemTable(Table):
@@ -63,13 +58,14 @@ class ItemTable(Table):
         is_feedback = not layout.has_header or {*map(key, layout.names)} & {*USERS.split()}
         if is_feedback and len(layout.columns) == 1 < len(layout.names):
             raise InputError("it does not look like a catalogue. If it is, give --title-column")
-        others = dict(self._attributes(file))
-        texts = [f"if(raw_{c} IS NULL, NULL, ifnull({c}, ''))" for c in [*others, *layout.columns]]
+        others = list(self._attributes(file))
+        names, columns, amounts = zip(*others, strict=True) if others else ((), (), ())
+        texts = [f"if(raw_{c} IS NULL, NULL, ifnull({c}, ''))" for c in [*columns, *layout.columns]]
         query = f"""SELECT line, {first_fault(_FAULTS)}, [{", ".join(texts)}],
-                           [{", ".join(map(amount_sql, others))}] FROM ({file.sql})"""
+                           [{", ".join(amounts)}] FROM ({file.sql})"""
         for line, fault, cells, numbers in self.workspace.rows(query):
             said = zip(layout.columns, cells[len(others) :], strict=True)
-            given = zip(others.values(), cells, numbers, strict=False)
+            given = zip(names, cells, numbers, strict=False)
             try:
                 typed = {n: _typed(n, self.types[n], t, x) for n, t, x in given if t is not None}
                 if len(orjson.dumps(typed)) > attributes.ITEM_BYTES:
@@ -79,22 +75,27 @@ class ItemTable(Table):
             except InputError as error:
                 yield line, (), fault or str(error)
 
-    def _attributes(self, file: OpenFile) -> Iterator[tuple[str, str]]:
-        """Each one's cell and name. A header such as `size:text` gives the type."""
-        for at, header in file.layout.unused.items() if file.layout.has_header else ():
-            name, _, kind = header.rpartition(":")
-            if kind not in _SHARES or not name:  # a user's id would outlive that user's erasure
-                name, kind = header, "none" if key(header) in USER_IDS else ""
+    def _attributes(self, file: OpenFile) -> Iterator[tuple[str, str, str]]:
+        """Each one's name, its cell, and the cell as a number. A header may be `size:text`."""
+        workspace, layout = self.workspace, file.layout
+        # A user's id would outlive that user's erasure, and a log's columns describe no item.
+        user_ids = [name for name in layout.names if key(name) in USER_IDS and ":" not in name]
+        is_log = user_ids and len({*(ids := layout.cells(layout.columns["item"]))}) < len(ids)
+        for at, header in layout.unused.items() if layout.has_header else ():
+            (name, _, kind), cell = header.rpartition(":"), f"other{at}"
+            if kind not in _SHARES or not name:
+                name, kind = header, "none" if is_log or header in user_ids else ""
             try:
-                kind = dict(self.workspace.options.attribute).get(name, kind)
+                kind = dict(workspace.options.attribute).get(name, kind)
                 if kind == "none" or len({*self.types, name}) > attributes.MOST_ATTRIBUTES:
                     raise InputError("see --attribute" if kind == "none" else "one too many")
-                if check_name(name) not in self.types:
-                    self.types[name] = kind or self._infer_type(file, f"other{at}")
-                self.workspace.say(f"  {name} is an attribute: {self.types[name]}.")
-                yield f"other{at}", name
+                kind = self.types.get(check_name(name)) or kind or self._infer_type(file, cell)
+                times = f"SELECT line, {cell} AS time FROM ({file.sql})"
+                number = moment_sql(workspace, cell, times) if kind == "date" else amount_sql(cell)
+                workspace.say(f"  {name} is an attribute: {self.types.setdefault(name, kind)}.")
+                yield name, cell, number
             except InputError as error:
-                self.workspace.say(f"  {name} is not used ({error}).")
+                workspace.say(f"  {name} is not used ({error}).")
 
     def _infer_type(self, file: OpenFile, cell: str) -> Any:
         counts: Counter[str] = Counter()
@@ -104,7 +105,8 @@ class ItemTable(Table):
                 LIMIT 10000"""
         ):
             if text.lower() not in EMPTY_WORDS:
-                counts[type_of(check_value(_guess(text, number)))] += count
+                is_date = is_time(text) and re.search(r"\d\D+\d{4}|\d{4}\D\d+\D\d", text)
+                counts["date" if is_date else type_of(check_value(_guess(text, number)))] += count
         if not counts:
             raise InputError("it is empty")
         return next(k for k, share in _SHARES.items() if counts[k] >= share * counts.total())
@@ -143,6 +145,8 @@ def _typed(name: str, kind: AttributeType, text: str, number: float | None) -> A
         return check_value(text)
     if text.lower() in EMPTY_WORDS:
         return ""
+    if kind == "date" and type_of(text) != "date" and number and abs(number) < 6e16:
+        return to_datetime(int(number)).isoformat().removesuffix("T00:00:00+00:00")
     value = _list(text, "|") if kind == "list" else _guess(text, number)
     value = STATES.get(text.lower(), value) if kind == "boolean" else value
     if type_of(value) != kind:

@@ -21,14 +21,12 @@ from siren_service.files.workspace import Workspace, open_workspace
 from siren_service.settings import load_settings
 from siren_service.store.item_changes import Item
 
-_say = partial(print, file=sys.stderr)
-
 
 def load_ratings(groups: Sequence[Sequence[str]], args: argparse.Namespace) -> list[Interactions]:
     """The ratings and events in each group of paths, all on one scale."""
     options, now = FileOptions.from_args(args), time.time_ns() // 1000
     settings = load_settings(scale=options.scale, like_above=options.like_above)
-    with open_workspace(options, _say) as workspace:
+    with open_workspace(options, partial(print, file=sys.stderr)) as workspace:
         ratings, events = RatingTable(workspace), EventTable(workspace)
         numbers = [[read_feedback(str(p), ratings, events) for p in paths] for paths in groups]
         scale = ratings.choose_scale(settings, None, {}) if ratings.rows else NO_RATINGS
@@ -46,7 +44,7 @@ def load_ratings(groups: Sequence[Sequence[str]], args: argparse.Namespace) -> l
 
 def load_texts(paths: Sequence[str], args: argparse.Namespace) -> dict[str, ItemText]:
     """What the model reads of the items in catalogue files."""
-    with open_workspace(FileOptions.from_args(args), _say) as workspace:
+    with open_workspace(FileOptions.from_args(args), partial(print, file=sys.stderr)) as workspace:
         items = ItemTable(workspace)
         items.read(paths, {})
         edited = (Item(edit["item_id"]).edited(edit, replace=True) for edit in items.edits())

@@ -12,12 +12,13 @@ from siren_model.errors import InputError
 from siren_service import limits
 from siren_service.files.cells import NO_WORDS, YES_WORDS, number_sql, shown_sql
 from siren_service.files.dates import TIME_FAULTS, future_fault
-from siren_service.files.tables import OpenFile, Table, id_faults
+from siren_service.files.tables import OpenFile, Table, text_faults
 
 if TYPE_CHECKING:
     from siren_service.settings import ServiceSettings
 
 MOST_DISTINCT_RATINGS = 10_000  # of a continuous scale, a sample is enough
+_ID_FAULTS = text_faults("user", needed=True) | text_faults("item", needed=True)
 _RATING_FAULTS = {
     "rating IS NULL": "'the rating is empty'",
     f"NOT coalesce(abs(number) <= {limits.RATING_MAGNITUDE}, liked IS NOT NULL)": (
@@ -47,7 +48,7 @@ class RatingTable(Table):
             self.workspace.say("  It has no rating column, so every row is a like.")
         self._insert(
             file,
-            id_faults("user") | id_faults("item") | faults | TIME_FAULTS,
+            _ID_FAULTS | faults | TIME_FAULTS,
             "user, item, number, liked, moment",
             f"SELECT *, {number_sql('rating')} AS number, {liked} AS liked FROM ({rows})",
         )

@@ -31,9 +31,12 @@ def unpack(workspace: Workspace, given: str, form: Form) -> tuple[str, Path]:
             with gzip.open(path) as unzipped:
                 path = _copy(workspace, unzipped, limit)
         if starts_with(path, ZIP) and "xl/workbook.xml" not in _sizes(path):
-            member = _pick_member(path, form)
-            with ZipFile(path) as archive, archive.open(member) as packed:
-                name, path = f"{name}: {member}", _copy(workspace, packed, limit)
+            usual, tables = _members(path, form)
+            if len(found := usual or tables) != 1:
+                listed = ", ".join(found[:10]) or "no table"
+                raise InputError(f"it holds {listed}. Unpack it and name the file of {form.noun}")
+            with ZipFile(path) as archive, archive.open(found[0]) as packed:
+                name, path = f"{name}: {found[0]}", _copy(workspace, packed, limit)
         if starts_with(path, ZIP):
             _check_size(sum(_sizes(path).values()), limit)
     except (InputError, BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError) as error:
@@ -63,14 +66,6 @@ def _members(path: Path, form: Form) -> tuple[list[str], list[str]]:
     names = {m: name for m, name in names.items() if not name.startswith((".", "readme", "licen"))}
     usual = [member for member, name in names.items() if re.fullmatch(form.file_names, name)]
     return usual, [member for member, name in names.items() if Path(name).suffix in TABLE_SUFFIXES]
-
-
-def _pick_member(path: Path, form: Form) -> str:
-    usual, tables = _members(path, form)
-    if len(found := usual or tables) != 1:
-        listed = ", ".join(found[:10]) or "no table"
-        raise InputError(f"it holds {listed}. Unpack it and name the file of {form.noun}")
-    return found[0]
 
 
 def _copy(workspace: Workspace, stream: Reader[bytes], limit: float) -> Path:

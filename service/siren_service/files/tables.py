@@ -17,7 +17,7 @@ from siren_service.files.workspace import Workspace, first_line
 
 SHOWN_BAD_ROWS = 10
 
-type Faults = Mapping[str, str]  # an SQL condition: its message
+type Faults = dict[str, str]  # an SQL condition: its message
 
 
 class OpenFile(NamedTuple):
@@ -112,15 +112,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def text_faults(column: str, label: str, length: int = limits.ID_LENGTH) -> dict[str, str]:
+def text_faults(role: str, length: int = limits.ID_LENGTH, *, needed: bool = False) -> Faults:
+    label = f"{role} id" if role in ("user", "item") else role.replace("_", " ")
     return {
-        f"length({column}) > {length}": f"'the {label} is longer than {length:,} characters'",
-        f"contains({column}, chr(0))": f"'the {label} ' || {shown_sql(column)} || ' holds a NUL'",
+        f"{needed} AND {role} IS NULL": f"'the {label} is empty'",
+        f"length({role}) > {length}": f"'the {label} is longer than {length:,} characters'",
+        f"contains({role}, chr(0))": f"'the {label} ' || {shown_sql(role)} || ' holds a NUL'",
     }
-
-
-def id_faults(role: str) -> dict[str, str]:
-    return {f"{role} IS NULL": f"'the {role} id is empty'"} | text_faults(role, f"{role} id")
 
 
 def first_fault(faults: Faults) -> str:
