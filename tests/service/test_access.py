@@ -1,6 +1,7 @@
 """Keys, origins and limits."""
 
 import json
+import select
 import socket
 import stat
 from contextlib import ExitStack
@@ -224,10 +225,12 @@ def test_stalled_large_bodies_are_bounded_and_leave_room_for_small_ones(site):
     head = b"POST /ratings HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
     large = json.dumps([RATING] * 2000).ljust(limits.BODY_BYTES)
     with ExitStack() as stack:
-        for _ in range(16):
-            sender = socket.create_connection(("127.0.0.1", site.workers[0].port), 30)
-            stack.enter_context(sender).sendall(head % limits.BODY_BYTES + large[:-1].encode())
-        wait_until(lambda: site.http.post("/ratings", content=large[:200_000]).status_code == 503)
+        address = ("127.0.0.1", site.workers[0].port)
+        senders = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(17)]
+        for sender in senders:
+            sender.sendall(head % limits.BODY_BYTES + large[:-1].encode())
+        refused, _, _ = select.select(senders, [], [], 20)
+        assert refused[0].recv(12) == b"HTTP/1.1 503"
         assert site.http.post("/ratings", json=RATING).is_success
     wait_until(lambda: site.http.post("/ratings", content=large).is_success)
 
