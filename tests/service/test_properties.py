@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from siren_model.bundle.model import Model
+from siren_model.data.history import History
+from siren_model.ranking.scorer import Scorer
 from support.camps import ALL_ITEMS, ITEMS
 from support.service import Api, ids, retrain, trained_camps
 
@@ -33,6 +36,7 @@ def test_any_sequence_of_operations_agrees_with_a_plain_reference(store, redis, 
         @rule(worker=WORKERS, user=USERS, item=SOME_ITEMS, value=st.integers(1, 5))
         def rate(self, worker, user, item, value):
             apis[worker].client.rate(self.names[user], item, value)
+            self.ratings[user].pop(item, None)
             self.ratings[user][item] = value
             catalogue.add(item)
 
@@ -58,11 +62,11 @@ def test_any_sequence_of_operations_agrees_with_a_plain_reference(store, redis, 
             for api in apis:
                 answer = api.client.recommend(self.names[user], k=k, exclude=exclude)
                 assert len(set(ids(answer)) & eligible) == len(ids(answer)) == min(k, len(eligible))
-                assert (answer["source"] == "personal") == bool(set(rated) & ALL_ITEMS)
-                if answer["source"] == "personal":
-                    expected = brute_force(models[answer["model_version"]], rated, eligible)[:k]
+                expected = brute_force(models[answer["model_version"]], rated, eligible)
+                assert (answer["source"] == "personal") == (expected is not None)
+                if expected:
                     scores = [item["score"] for item in answer["items"]][: len(expected)]
-                    np.testing.assert_allclose(scores, expected, atol=2e-3)
+                    np.testing.assert_allclose(scores, expected[:k], atol=2e-3)
 
         def teardown(self):
             for user in (0, 1):
@@ -76,10 +80,14 @@ def test_any_sequence_of_operations_agrees_with_a_plain_reference(store, redis, 
 
 
 def brute_force(model, rated, eligible):
-    values = np.array(list(rated.values()), float)
-    (query,) = model.encoder.encode([model.history(list(rated), values, 0 * values)])
-    rows = model.item_ids.rows(list(eligible & ALL_ITEMS))
-    return sorted(model.item_vectors[rows] @ query, reverse=True)
+    """The ratings come in the order in which they were last given."""
+    scorer, count = Scorer(model), len(rated)
+    items, values = scorer.positions.add(list(rated)), np.array(list(rated.values()), float)
+    history = History.of(items, values, time.time() + np.arange(count), model.scale)
+    (query,) = scorer.queries([""], [history])
+    if query is None:
+        return None
+    return sorted(scorer.scores(query, scorer.positions.find(list(eligible & ALL_ITEMS))))[::-1]
 
 
 def test_no_request_that_schemathesis_makes_gets_a_5xx_or_an_undocumented_answer(store, tmp_path):

@@ -6,7 +6,7 @@ through asyncio's `Protocol` and `Transport`.
 
 import asyncio
 import json
-import re
+import re, os
 import resource
 from contextlib import suppress
 from http import HTTPStatus
@@ -35,6 +35,33 @@ def allow_many_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
+class _JoinedWrites:
+    """A transport that sends an answer's head with its body. Two packets take twice as long."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._loop, self._first = transport, asyncio.get_running_loop(), b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._first:
+            self._flush(data)
+        else:
+            self._first = data
+            self._loop.call_soon(self._flush)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+    def _flush(self, second: bytes = b"") -> None:
+        first, self._first = self._first, b""
+        if first and not self.is_closing():
+            self._transport.write(first + second)
+
+
 class Connection(asyncio.Protocol):
     # Ordered sets, the oldest first.
     _silent: ClassVar[dict[Connection, None]] = {}  # no request has come yet
@@ -51,7 +78,7 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._timer = asyncio.get_running_loop().call_later(CHECK_SECONDS, self._check)
-        self._http.connection_made(transport)
+        self._http.connection_made(transport if os.environ.get("TWO") else cast(asyncio.Transport, _JoinedWrites(self._transport)))
         self._silent[self] = None
         if len(self._silent) > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2:
             next(iter(self._silent))._drop()
