@@ -87,7 +87,7 @@ def create_app(settings: ServiceSettings) -> FastAPI:
         app.add_exception_handler(kind, problems.handle)
     app.add_middleware(Gateway, settings, keys)
     declared = DeclaredQueries()
-    app.include_router(lists.query_router)  # the busiest first. These check their own queries
+    lists.add_query_routes(app.router)  # first, since routes are tried in order
     for routes in ROUTES:
         app.include_router(routes.router, dependencies=[Depends(declared)])
     app.include_router(health.open_router)
@@ -104,4 +104,7 @@ def worker_app() -> FastAPI:
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+    # Once glibc has freed a block this large, it keeps smaller ones instead of giving them back
+    # to the system, whose fresh pages would cost each batch of lists a tenth of its time.
+    bytes(2**23)
     return app

@@ -6,7 +6,7 @@ through asyncio's `Protocol` and `Transport`.
 
 import asyncio
 import json
-import re, os
+import re
 import resource
 from contextlib import suppress
 from http import HTTPStatus
@@ -78,7 +78,7 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._timer = asyncio.get_running_loop().call_later(CHECK_SECONDS, self._check)
-        self._http.connection_made(transport if os.environ.get("TWO") else cast(asyncio.Transport, _JoinedWrites(self._transport)))
+        self._http.connection_made(cast(asyncio.Transport, _JoinedWrites(self._transport)))
         self._silent[self] = None
         if len(self._silent) > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2:
             next(iter(self._silent))._drop()

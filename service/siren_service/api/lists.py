@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import orjson
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from siren_model.data.kinds import RATING
@@ -12,9 +12,9 @@ from siren_model.ranking.request import SourceName
 from siren_service import limits
 from siren_service.api import shapes
 from siren_service.api.batches import many
-from siren_service.api.context import Context, PathId, Services, as_json, services_of
+from siren_service.api.context import Context, PathId, Services, as_json
 from siren_service.api.events import ItemEvent, check_kinds
-from siren_service.api.queries import OptionsInQuery
+from siren_service.api.queries import add_query_route
 from siren_service.api.ratings import ItemRating
 from siren_service.errors import FieldError
 from siren_service.serving import people
@@ -24,25 +24,26 @@ from siren_service.serving.pages import Seed, make_page
 from siren_service.serving.requests import Answer, ListRequest, TrialRow
 
 router = APIRouter(tags=["lists"])
-query_router = APIRouter(tags=["lists"])  # its routes take their options from the query
-own_options, viewer_options = OptionsInQuery(ServedOptions), OptionsInQuery(ViewerOptions)
-
-
-@query_router.get(
+OWN, TRENDING, SIMILAR = (
     "/users/{user_id:id}/recommendations",
-    response_model=shapes.UserItems,
-    openapi_extra=own_options.openapi,
+    "/trending",
+    "/items/{item_id:id}/similar",
 )
-async def recommendations(user_id: PathId, request: Request) -> Response:
+IN_BODY = "As the GET route, for options that are too long for a URL."
+
+
+def add_query_routes(app_router: APIRouter) -> None:
+    """The GET routes for lists of items, which share their endpoints with the POST routes."""
+    add_query_route(app_router, OWN, recommendations, shapes.UserItems)
+    add_query_route(app_router, TRENDING, trending, shapes.ItemList)
+    add_query_route(app_router, SIMILAR, similar_items, shapes.SimilarItems)
+
+
+@router.post(
+    OWN, response_model=shapes.UserItems, name="recommendations_by_body", description=IN_BODY
+)
+async def recommendations(user_id: PathId, options: ServedOptions, services: Context) -> Response:
     """From the user's current ratings and events. An unknown user gets the trending list."""
-    return await recommendations_by_body(user_id, own_options.of(request), services_of(request))
-
-
-@router.post("/users/{user_id:id}/recommendations", response_model=shapes.UserItems)
-async def recommendations_by_body(
-    user_id: PathId, options: ServedOptions, services: Context
-) -> Response:
-    """The same, for options that are too long for a URL."""
     answer = await services.lists.one(ListRequest(options, user_id, track=options.track))
     return as_json(_members(answer, user_id=user_id))
 
@@ -102,34 +103,18 @@ async def page_of_recommendations(page: shapes.Page, services: Context) -> Respo
     return as_json({"user_id": page.user_id, "rows": rows})
 
 
-@query_router.get("/trending", response_model=shapes.ItemList, openapi_extra=viewer_options.openapi)
-async def trending(request: Request) -> Response:
+@router.post(TRENDING, response_model=shapes.ItemList, name="trending_by_body", description=IN_BODY)
+async def trending(options: ViewerOptions, services: Context) -> Response:
     """What is liked lately. It follows new ratings and events within five seconds."""
-    return await trending_by_body(viewer_options.of(request), services_of(request))
-
-
-@router.post("/trending", response_model=shapes.ItemList)
-async def trending_by_body(options: ViewerOptions, services: Context) -> Response:
-    """The same, for options that are too long for a URL."""
     request = ListRequest(options, options.user_id or "", "trending", track=options.track)
     return as_json(_members(await services.lists.one(request)))
 
 
-@query_router.get(
-    "/items/{item_id:id}/similar",
-    response_model=shapes.SimilarItems,
-    openapi_extra=viewer_options.openapi,
+@router.post(
+    SIMILAR, response_model=shapes.SimilarItems, name="similar_items_by_body", description=IN_BODY
 )
-async def similar_items(item_id: PathId, request: Request) -> Response:
+async def similar_items(item_id: PathId, options: ViewerOptions, services: Context) -> Response:
     """By cosine, lessened for rarely rated items. A new item without text gets trending."""
-    return await similar_items_by_body(item_id, viewer_options.of(request), services_of(request))
-
-
-@router.post("/items/{item_id:id}/similar", response_model=shapes.SimilarItems)
-async def similar_items_by_body(
-    item_id: PathId, options: ViewerOptions, services: Context
-) -> Response:
-    """The same, for options that are too long for a URL."""
     request = ListRequest(options, options.user_id or "", "similar", item_id, track=options.track)
     return as_json(_members(await services.lists.one(request), item_id=item_id))
 

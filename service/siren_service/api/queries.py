@@ -1,22 +1,26 @@
 """Query strings. An option that was silently dropped would give a wrong answer, so none is."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import starmap
-from typing import Any
+from typing import Any, get_type_hints
+from urllib.parse import parse_qsl
 
-from fastapi import Request
-from fastapi.datastructures import QueryParams
+from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from siren_service.api.context import services_of
 from siren_service.errors import FieldError
-from siren_service.serving.options import from_text
+from siren_service.serving.options import Name, from_text
 
 CACHE_BUSTER = "_"
 REMEMBERED_QUERIES, REMEMBERED_BYTES = 256, 1_000
 _MEANT = {"limit": "k", "count": "k", "n": "k", "offset": "exclude", "page": "exclude"}
+_ids: TypeAdapter[str] = TypeAdapter(Name)
 
 
 def refuse_unknown(names: Iterable[str], known: Collection[str], advice: str = "") -> None:
@@ -32,32 +36,68 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], advice: str = "
         raise FieldError(name[:40] or "query", f"there is no such option: {advice}")
 
 
-class OptionsInQuery[M: BaseModel]:
-    """A list's options, read from the query. `openapi` documents them.
+def add_query_route(
+    router: APIRouter, path: str, endpoint: Callable[..., Awaitable[Response]], answer: type
+) -> None:
+    """A GET route for an endpoint that takes the path's ids, `options` and `services`.
 
-    FastAPI's own `Query()` inspects each field of a model in each request, which for this many
-    options takes longer than all the rest of a cached list.
+    FastAPI's usual handler inspects every parameter, and every field of a query's model, in each
+    request. For this many options that takes longer than all the rest of a cached list.
     """
+    model = get_type_hints(endpoint)["options"]
+    options = _Options(model)
 
-    def __init__(self, model: type[M]) -> None:
+    async def handler(request: Request) -> Response:
+        given: dict[str, Any] = {"options": options.of(request), "services": services_of(request)}
+        for name, text in request.path_params.items():
+            try:
+                given[name] = _ids.validate_python(text)
+            except ValidationError as error:
+                raise _refusal(error, "path", name) from None
+        return await endpoint(**given)
+
+    schemas = model.model_json_schema(ref_template="#/components/schemas/{model}")["properties"]
+    in_path = {"in": "path", "required": True, "schema": _ids.json_schema(), "example": "7"}
+    parameters = [in_path | {"name": name} for name in re.findall(r"\{(\w+)", path)]
+    router.add_api_route(
+        path,
+        handler,
+        name=endpoint.__name__,
+        description=endpoint.__doc__,
+        tags=["lists"],
+        response_model=answer,
+        openapi_extra={"parameters": [*parameters, *starmap(_parameter, schemas.items())]},
+        route_class_override=_OwnHandlerRoute,
+    )
+
+
+class _OwnHandlerRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+class _Options:
+    def __init__(self, model: type[BaseModel]) -> None:
         self._model, self._names = model, dict.fromkeys(model.model_fields)
         self._remembered = lru_cache(REMEMBERED_QUERIES)(self._read)
-        schemas = model.model_json_schema(ref_template="#/components/schemas/{model}")
-        self.openapi = {"parameters": list(starmap(_parameter, schemas["properties"].items()))}
 
-    def of(self, request: Request) -> M:
+    def of(self, request: Request) -> BaseModel:
         """Equal queries may get the same object."""
         query = request.scope["query_string"]
         return self._remembered(query) if len(query) <= REMEMBERED_BYTES else self._read(query)
 
-    def _read(self, query: bytes) -> M:
-        pairs = [pair for pair in QueryParams(query).multi_items() if pair[0] != CACHE_BUSTER]
+    def _read(self, query: bytes) -> BaseModel:
+        given = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
+        pairs = [pair for pair in given if pair[0] != CACHE_BUSTER]
         refuse_unknown([name for name, _ in pairs], self._names)
         try:
             return from_text(self._model, pairs)
         except ValidationError as error:
-            problems = [{**each, "loc": ("query", *each["loc"])} for each in error.errors()]
-            raise RequestValidationError(problems) from None
+            raise _refusal(error, "query") from None
+
+
+def _refusal(error: ValidationError, *place: str) -> RequestValidationError:
+    return RequestValidationError([{**e, "loc": (*place, *e["loc"])} for e in error.errors()])
 
 
 def _parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:
