@@ -85,6 +85,8 @@ class Encoder:
         self.order = OrderEncoder(weights) if blocks.widths["order"] else None
         self.probes: Ints = weights["probes"]  # ascending rows of the likeliest items
         self.probe_vectors = item_vectors[self.probes].astype(np.float64).T
+        self._is_probe = np.zeros(len(item_vectors) + 1, bool)  # the last is for newer items
+        self._is_probe[self.probes] = True
 
     def encode(self, edges: Edges, away: Floats) -> Encoding:
         """`edges` has the model's codes of kinds, and `away` [users] is from `absence`."""
@@ -161,10 +163,10 @@ class Encoder:
     def _best_scores(self, encoding: Encoding) -> Floats:
         """[users]: about the score of each one's best new item."""
         edges, scores = encoding.edges, encoding.vectors @ self.probe_vectors
-        slots = self.probes.searchsorted(edges.items).clip(max=len(self.probes) - 1)
-        own = self.probes[slots] == edges.items
+        own = np.flatnonzero(self._is_probe.take(edges.items, mode="clip"))
+        slots = self.probes.searchsorted(edges.items[own])
         lowest = scores.min(axis=1)
-        scores[edges.users[own], slots[own]] = -np.inf
+        scores[edges.users[own], slots] = -np.inf
         best: Floats = np.maximum(scores.max(axis=1), lowest)
         return best
 
@@ -216,7 +218,9 @@ class Encoder:
         rows = np.flatnonzero(encoding.pushes)
         users, best = edges.users[rows], self._best_scores(encoding)
         messages, disliked = self._direct_messages(encoding, rows)
-        scores = np.vecdot(vectors.astype(np.float32).take(users, axis=0) - messages, disliked)
+        without_own = vectors.astype(np.float32).take(users, axis=0)
+        without_own -= messages
+        scores = np.vecdot(without_own, disliked)
         surprise = sigmoid((1 + (scores - best[users]) / params.reach) / SURPRISE_SOFTNESS)
         has_no_likes = np.bincount(edges.users, edges.liked)[users] == 0
         surprise[has_no_likes] = surprise[has_no_likes].clip(SURPRISE_WITHOUT_LIKES)

@@ -17,11 +17,13 @@ class Table:
         self._newer[0] = blank
 
     def __getitem__(self, positions: Ints) -> NDArray[Any]:
-        rows = self.modelled.take(positions, axis=0, mode="clip")
-        if len(positions) and positions.max() >= len(self.modelled):
-            is_newer = positions >= len(self.modelled)
-            places = positions[is_newer] - len(self.modelled)
-            rows[is_newer] = self._newer.take(places, axis=0, mode="clip")
+        try:
+            return self.modelled.take(positions, axis=0)
+        except IndexError:  # quicker than looking for a newer item first
+            rows = self.modelled.take(positions, axis=0, mode="clip")
+        is_newer = positions >= len(self.modelled)
+        places = positions[is_newer] - len(self.modelled)
+        rows[is_newer] = self._newer.take(places, axis=0, mode="clip")
         return rows
 
     def __setitem__(self, positions: Ints, rows: NDArray[Any]) -> None:

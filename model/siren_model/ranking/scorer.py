@@ -5,6 +5,7 @@
 `own` is for the few items that the user has had events with. Scores are log-odds.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -62,6 +63,7 @@ class Scorer:
         self._present: float = model.bundle.manifest.get("present", 0.0) if model else 0.0
         self._likes: Floats = np.empty(0)
         self._encoder = model.new_encoder() if model else None
+        self._has_text = bool(self._encoder and self._encoder.blocks.widths["text"])
         self._waiting: tuple[Ints, Floats] | None = None
         self._explained: _Explained | None = None
 
@@ -182,17 +184,19 @@ class Scorer:
 
     def new_items_for(self, query: Query, allowed: Mask, count: int) -> Ints:
         """Up to `count` allowed items that have had no chance yet and fit the user, best first."""
-        if not (self._encoder and self._encoder.blocks.widths["text"]):
+        if not (self._encoder and self._has_text):
             return NO_POSITIONS
         waiting, directions = self._waiting = self._waiting or self._waiting_items()
         if not len(waiting):
             return NO_POSITIONS
         taste = query.vector[self._encoder.blocks.text]
-        fits = directions @ taste / max(float(np.linalg.norm(taste)), 1e-9)
-        suits = (fits > LEAST_FIT) & (waiting < len(allowed)) & allowed.take(waiting, mode="clip")
+        fits = directions @ taste
+        rows = (fits > LEAST_FIT * max(math.sqrt(taste @ taste), 1e-9)).nonzero()[0]
+        items = waiting[rows[(-fits[rows]).argsort(kind="stable")]]
+        items = items[items < len(allowed)]
         if len(query.own_items):
-            suits &= ~np.isin(waiting, query.own_items)
-        return waiting[suits][np.argsort(-fits[suits], kind="stable")[:count]]
+            items = items[~np.isin(items, query.own_items)]
+        return items[allowed[items]][:count]
 
     def _waiting_items(self) -> tuple[Ints, Floats]:
         """Items with a text, no edge in training and few likes since, and their directions."""

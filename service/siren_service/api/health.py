@@ -48,6 +48,7 @@ class EventKind(BaseModel):
 
 class Serving(BaseModel):
     model_version: str | None
+    active_model: str | None = Field(description="It differs until that model has loaded.")
     recipe: Recipe | None = Field(description="Only `live` follows new ratings and explains.")
     scale: Scale | None = Field(description="Null until it is set, imported or trained on.")
     event_kinds: list[EventKind]
@@ -118,6 +119,7 @@ async def serving(request: Request, services: Context) -> Serving:
     kinds = zip(settings.kinds.names[1:], settings.kinds.bases[1:], strict=True)
     return Serving(
         model_version=worker.version,
+        active_model=worker.active_version,
         recipe=model.bundle.manifest["settings"]["recipe"] if model else None,
         scale=scale,
         event_kinds=[EventKind(name=name, base=base) for name, base in kinds],

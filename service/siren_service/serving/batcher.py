@@ -3,10 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
-from typing import TypeVar
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+TURNS_TO_ARRIVE = 2  # of the event loop: one to read a request, and one to start its task
 
 
 class Batcher[Job, Result]:
@@ -33,6 +31,7 @@ class Batcher[Job, Result]:
     async def _drain(self) -> None:
         try:
             while self._waiting:
+                await self._gather()
                 jobs, futures = self._take()
                 try:
                     results = await self._work(jobs)
@@ -47,6 +46,14 @@ class Batcher[Job, Result]:
                         future.set_result(result)
         finally:
             self._running = None
+
+    async def _gather(self) -> None:
+        """Let the requests that have already arrived join in. With none, it takes no time."""
+        seen = 0
+        while seen < len(self._waiting) < self._capacity:
+            seen = len(self._waiting)
+            for _ in range(TURNS_TO_ARRIVE):
+                await asyncio.sleep(0)
 
     def _take(self) -> tuple[list[Job], list[asyncio.Future[Result]]]:
         jobs, futures, room = [], [], self._capacity

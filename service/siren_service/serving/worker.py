@@ -43,6 +43,7 @@ class Worker:
         self.states: Mapping[str, ServingState] = {SITE: self._empty_state(None, None)}
         self.ready = False
         self.stored_scale: Scale | None = None
+        self.active_version: str | None = None  # not `version` if its bundle does not load
         self._failed_at: dict[str, float] = {}  # by version
 
     @property
@@ -88,7 +89,7 @@ class Worker:
     async def follow_models(self) -> None:
         """Serve the models that the store names, each with the current catalogue."""
         stored = await self.database.read(read_state)
-        self.stored_scale = stored.scale
+        self.stored_scale, self.active_version = stored.scale, stored.active_model
         arms = await self.database.read(arm_versions)
         wanted = {SITE: stored.active_model} | {name: each for name, each in arms.items() if each}
         self.states = {name: state for name, state in self.states.items() if name in wanted}
