@@ -10,8 +10,11 @@ import redis as redis_client
 from siren_model.errors import InputError
 from siren_service.serving import cache as module
 from siren_service.serving.cache import MISSES_BEFORE_SAMPLING, PREFIX, SAMPLED_ONE_IN, ListCache
+from siren_service.serving.requests import Listing
 from siren_service.settings import load_settings
 from support.servers import Redis, free_port, wait_until
+
+LISTING = Listing("personal", ["a"], [1.5], 0, None, None)
 
 
 def shared_cache(url):
@@ -22,14 +25,14 @@ async def comes_to_share(url):
     """Whether lists that one worker puts are found by another."""
     writer, reader, deadline = shared_cache(url), shared_cache(url), time.monotonic() + 30
     keys, found = [f"{url}-{n}".encode() for n in range(5)], []
-    while found != keys and time.monotonic() < deadline:
+    while found != [LISTING] * 5 and time.monotonic() < deadline:
         await asyncio.gather(writer.probe(), reader.probe())
         for key in keys:
-            writer.put(key, key)
+            writer.put(key, LISTING)
         await asyncio.sleep(0.05)
         found = await reader.get(keys)
     await asyncio.gather(writer.close(), reader.close())
-    return found == keys and reader.redis_is_up
+    return found == [LISTING] * 5 and reader.redis_is_up
 
 
 def test_a_redis_that_never_has_a_list_is_only_sampled_until_it_has_one(redis, monkeypatch):
@@ -41,9 +44,9 @@ def test_a_redis_that_never_has_a_list_is_only_sampled_until_it_has_one(redis, m
         return found
 
     monkeypatch.setattr(module, "PATIENCE_SECONDS", 30)
-    redis_client.Redis.from_url(redis.url).set(PREFIX + b"present", b"list")
+    redis_client.Redis.from_url(redis.url).set(PREFIX + b"present", LISTING.pack())
     skipped = SAMPLED_ONE_IN - 2
-    assert asyncio.run(lookups()) == [[b""]] * skipped + [[b"list"]] * (SAMPLED_ONE_IN + 2)
+    assert asyncio.run(lookups()) == [[None]] * skipped + [[LISTING]] * (SAMPLED_ONE_IN + 2)
 
 
 def test_a_redis_whose_handshake_outlasts_a_requests_patience_is_used(redis, monkeypatch):

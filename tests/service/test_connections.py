@@ -92,6 +92,13 @@ def test_curl_with_http2_gets_its_answer(port):
     assert subprocess.check_output([*command, f"http://127.0.0.1:{port}/"]) == b"hello"
 
 
+def test_an_answer_without_a_body_is_not_held_back(connect):
+    connection = connect()
+    for request in (b"GET /0", b"HEAD /5"):
+        connection.sendall(request + b" HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert connection.recv(1000).startswith(b"HTTP/1.1 200")
+
+
 def test_pipelined_requests_are_all_answered(connect):
     connection = connect()
     connection.sendall(post(b"one") + post(b"two", chunked=True) + post(b"three"))

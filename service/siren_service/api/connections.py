@@ -39,27 +39,20 @@ class _JoinedWrites:
     """A transport that sends an answer's head with its body. Two packets take twice as long."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._loop, self._first = transport, asyncio.get_running_loop(), b""
+        self._transport, self._head = transport, b""
         self.is_closing = transport.is_closing
+        self.expects_bodies = True  # until a HEAD request comes
 
     def write(self, data: bytes) -> None:
-        if self._first:
-            self._flush(data)
-        else:
-            self._first = data
-            self._loop.call_soon(self._flush)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
+        if self._head:
+            data, self._head = self._head + data, b""
+        elif self.expects_bodies and data.startswith(b"HTTP/1.1 200 "):
+            self._head = data
+            return
+        self._transport.write(data)
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._transport, name)
-
-    def _flush(self, second: bytes = b"") -> None:
-        first, self._first = self._first, b""
-        if first and not self.is_closing():
-            self._transport.write(first + second)
 
 
 class Connection(asyncio.Protocol):
@@ -78,7 +71,8 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._timer = asyncio.get_running_loop().call_later(CHECK_SECONDS, self._check)
-        self._http.connection_made(cast(asyncio.Transport, _JoinedWrites(self._transport)))
+        self._writes = _JoinedWrites(self._transport)
+        self._http.connection_made(cast(asyncio.Transport, self._writes))
         self._silent[self] = None
         if len(self._silent) > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2:
             next(iter(self._silent))._drop()
@@ -128,6 +122,8 @@ class Connection(asyncio.Protocol):
         """Called by the parser."""
         if not self._heads_seen:
             self._silent.pop(self, None)
+        if self._parser.get_method() == b"HEAD":
+            self._writes.expects_bodies = False
         self._heads_seen += 1
         self._awaits_head, self._seconds_left = False, BODY_SECONDS
 

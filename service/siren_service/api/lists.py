@@ -21,7 +21,7 @@ from siren_service.serving import people
 from siren_service.serving.intake import outside
 from siren_service.serving.options import K, ServedOptions, ViewerOptions
 from siren_service.serving.pages import Seed, make_page
-from siren_service.serving.requests import Answer, ListRequest, TrialRow
+from siren_service.serving.requests import Answer, Listing, ListRequest, TrialRow
 
 router = APIRouter(tags=["lists"])
 OWN, TRENDING, SIMILAR = (
@@ -151,6 +151,23 @@ async def _trial(person: shapes.Person, services: Services) -> list[TrialRow]:
 
 def _members(answer: Answer, **subject: str | None) -> dict[str, Any]:
     listing, arm = answer.listing, answer.arm
+    if listing.rendered is None:
+        # Copied, since orjson's own bytes keep a buffer of 16 KB or more.
+        listing.rendered = orjson.Fragment(memoryview(orjson.dumps(_items(listing))).tobytes())
+    members = {
+        **subject,
+        "list_id": answer.list_id,
+        "model_version": answer.model_version,
+        "degraded": answer.degraded,
+        "source": listing.source,
+        "items": listing.rendered,
+    }
+    if arm and arm.name:
+        members |= {"experiment": arm.experiment, "arm": arm.name}
+    return members
+
+
+def _items(listing: Listing) -> list[dict[str, Any]]:
     items: list[dict[str, Any]] = [
         {"item_id": item_id, "score": score}
         for item_id, score in zip(listing.item_ids, listing.scores, strict=True)
@@ -164,17 +181,7 @@ def _members(answer: Answer, **subject: str | None) -> dict[str, Any]:
         for item in items:
             for entry in (item, *item.get("because", ())):
                 entry["title"], entry["categories"] = listing.titles[entry["item_id"]]
-    members = {
-        **subject,
-        "list_id": answer.list_id,
-        "model_version": answer.model_version,
-        "degraded": answer.degraded,
-        "source": listing.source,
-        "items": items,
-    }
-    if arm and arm.name:
-        members |= {"experiment": arm.experiment, "arm": arm.name}
-    return members
+    return items
 
 
 def _users(found: people.RankedUsers) -> dict[str, Any]:

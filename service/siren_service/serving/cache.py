@@ -6,6 +6,7 @@ A key names everything that the list depends on, so nothing is ever invalidated.
 import asyncio
 import time
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ from cachetools import LRUCache
 from siren_model.errors import InputError
 from siren_service import RELEASE
 from siren_service.logs import log
+from siren_service.serving.requests import Listing
 from siren_service.settings import ServiceSettings
 
 if TYPE_CHECKING:
@@ -34,8 +36,8 @@ SET_ALL = "for n, key in ipairs(KEYS) do redis.call('SETEX', key, ARGV[1], ARGV[
 
 class ListCache:
     def __init__(self, settings: ServiceSettings) -> None:
-        self._local: LRUCache[bytes, bytes] = LRUCache(
-            settings.cache_mb * 2**20 // 3, lambda entry: len(entry) + 300
+        self._local: LRUCache[bytes, Listing] = LRUCache(
+            settings.cache_mb * 2**20 // 3, lambda listing: listing.nbytes
         )
         self._url = self._node_url = settings.secret("redis_url")
         self._redis = connect(self._url) if self._url else None
@@ -48,9 +50,8 @@ class ListCache:
     def redis_is_up(self) -> bool | None:
         return None if self._redis is None else not self._resting_until
 
-    async def get(self, keys: Sequence[bytes]) -> list[bytes]:
-        """Empty where there is none."""
-        entries = [self._local.get(key, b"") for key in keys]
+    async def get(self, keys: Sequence[bytes]) -> list[Listing | None]:
+        entries = [self._local.get(key) for key in keys]
         missing = [at for at, entry in enumerate(entries) if not entry]
         if missing and self._redis and self._is_worth_asking():
             self._misses_in_a_row += len(missing)
@@ -60,18 +61,24 @@ class ListCache:
             if not asked.done():
                 self._rest("it is slow")
                 return entries
-            for at, entry in zip(missing, asked.result() or (), strict=False):
-                if isinstance(entry, bytes):
-                    entries[at], self._misses_in_a_row = entry, 0
-                    self._keep(keys[at], entry)
+            for at, packed in zip(missing, asked.result() or (), strict=False):
+                if isinstance(packed, bytes):
+                    with suppress(ValueError, TypeError):  # it is not a list
+                        entries[at] = listing = Listing.unpack(packed)
+                        self._misses_in_a_row = 0
+                        self._keep(keys[at], listing)
         return entries
 
-    def put(self, key: bytes, entry: bytes) -> None:
-        self._keep(key, entry)
-        if self._redis and not self._resting_until and len(entry) <= LARGEST_ENTRY:
+    def put(self, key: bytes, listing: Listing) -> None:
+        self._keep(key, listing)
+        if (
+            self._redis
+            and not self._resting_until
+            and len(packed := listing.pack()) <= LARGEST_ENTRY
+        ):
             if not self._unsent:
                 self._start(self._send(self._redis))
-            self._unsent[PREFIX + key] = entry
+            self._unsent[PREFIX + key] = packed
 
     async def probe(self) -> None:
         """Requests leave a failed Redis alone until this finds it well."""
@@ -93,9 +100,9 @@ class ListCache:
             self._misses_in_a_row < MISSES_BEFORE_SAMPLING or self._lookups % SAMPLED_ONE_IN == 0
         )
 
-    def _keep(self, key: bytes, entry: bytes) -> None:
-        if self._local.maxsize and len(entry) <= LARGEST_ENTRY:
-            self._local[key] = entry
+    def _keep(self, key: bytes, listing: Listing) -> None:
+        with suppress(ValueError):  # larger than the whole cache
+            self._local[key] = listing
 
     async def _send(self, redis: Redis) -> None:
         await asyncio.sleep(0.03)  # many lists to one round trip

@@ -27,9 +27,7 @@ class Job:
     options: SavedOptions = field(init=False)
     source: SourceName = field(init=False)
     key: bytes = field(init=False)  # empty for a list that is not to be cached
-    # The list, from a cache or from `rank`.
-    packed: bytes = b""
-    listing: Listing | None = None
+    listing: Listing | None = None  # from a cache, or from `rank`
 
     def settle(self, view: View) -> None:
         """Apply the arm and the placement, which is as current as the view."""

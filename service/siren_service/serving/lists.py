@@ -16,7 +16,7 @@ from siren_service.serving.batcher import Batcher
 from siren_service.serving.jobs import SHORT_LIST, Job
 from siren_service.serving.options import ServedOptions
 from siren_service.serving.ranker import Ranker
-from siren_service.serving.requests import Answer, Listing, ListRequest
+from siren_service.serving.requests import Answer, ListRequest
 from siren_service.serving.state import ServingState
 from siren_service.serving.worker import SITE, Worker
 
@@ -34,7 +34,7 @@ class Lists:
     async def one(self, request: ListRequest) -> Answer:
         job = self.job(request, self._worker.states)
         await self._waiting.submit(job)
-        if not (job.packed or job.listing):
+        if job.listing is None:
             await self.ranker.make([job])
             self._keep(job)
         if job.options.k > SHORT_LIST:
@@ -85,7 +85,8 @@ class Lists:
 
     def answer(self, job: Job) -> Answer:
         request, version = job.request, job.state.version
-        listing, list_id = job.listing or Listing.unpack(job.packed), None
+        listing, list_id = job.listing, None
+        assert listing
         metrics.count_list(listing.source == "trending", job.degraded)
         if request.track:
             list_id = self._worker.tracker.log(
@@ -121,14 +122,14 @@ class Lists:
         entries = await self._worker.cache.get([job.key for job in keyed])
         for job, entry in zip(keyed, entries, strict=True):
             if entry:
-                job.packed, hits = entry, hits + 1
+                job.listing, hits = entry, hits + 1
         metrics.count_cache(hits=hits, misses=len(keyed) - hits)
-        return [job for job in jobs if not job.packed]
+        return [job for job in jobs if job.listing is None]
 
     def _keep(self, job: Job) -> None:
         """Unless something that the list depends on changed while it was made."""
         if job.listing and job.key and job.key == job.current_key():
-            self._worker.cache.put(job.key, job.listing.pack())
+            self._worker.cache.put(job.key, job.listing)
 
 
 def by_state(jobs: Iterable[Job]) -> list[list[Job]]:

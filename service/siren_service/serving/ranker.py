@@ -144,12 +144,11 @@ class Ranker:
     async def _add_titles(self, jobs: list[Job]) -> None:
         if not jobs:
             return
-        named = [(job, job.listing) for job in jobs if job.listing]
-        item_ids = list({item_id for _, listing in named for item_id in listing.named_ids()})
+        listings = [job.listing for job in jobs if job.listing]
+        item_ids = list({item_id for listing in listings for item_id in listing.named_ids()})
         found = await self.titles(jobs, item_ids)
-        for job, listing in named:
-            titles = {item_id: found.get(item_id, UNTITLED)[:] for item_id in listing.named_ids()}
-            job.listing = listing._replace(titles=titles)
+        for listing in listings:
+            listing.titles = {each: found.get(each, UNTITLED)[:] for each in listing.named_ids()}
 
 
 def exclude(request: Request, positions: Ints) -> None:

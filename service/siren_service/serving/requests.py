@@ -35,7 +35,8 @@ class ListRequest:
     track: bool = True
 
 
-class Listing(NamedTuple):
+@dataclass(slots=True)
+class Listing:
     """A ranked list in terms that every worker shares, as the caches hold it."""
 
     source: SourceName
@@ -44,6 +45,7 @@ class Listing(NamedTuple):
     new_items: int  # how many of them the model was not trained on
     reasons: list[list[tuple[str, float, str | None]]] | None  # item id, contribution, event
     titles: dict[str, tuple[str | None, list[str]]] | None  # by item id; with its categories
+    rendered: object = None  # left by whoever answers with it, to use again on a cache hit
 
     @classmethod
     def of(cls, ranked: RankedList, modelled_items: int) -> Self:
@@ -62,11 +64,26 @@ class Listing(NamedTuple):
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        return cls._make(orjson.loads(packed))
+        return cls(*orjson.loads(packed))
 
     def pack(self) -> bytes:
-        """A third of the size that the objects have."""
-        return orjson.dumps(tuple(self))
+        fields = (
+            self.source,
+            self.item_ids,
+            self.scores,
+            self.new_items,
+            self.reasons,
+            self.titles,
+        )
+        return orjson.dumps(fields)
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it takes, once rendered."""
+        size = 800 + 140 * len(self.item_ids) + 2 * sum(map(len, self.item_ids))
+        if self.reasons or self.titles:
+            size += 8 * len(self.pack())
+        return size
 
     def named_ids(self) -> list[str]:
         return self.item_ids + [reason[0] for each in self.reasons or () for reason in each]
