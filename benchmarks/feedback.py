@@ -50,7 +50,7 @@ def main():
     args = parser.parse_args()
     with filled_store(args), Api(api_key=KEY) as api, Api(api_key=KEY) as other:
         users, items = sample_ids(api)
-        lags = [lag_seconds(api, other, users[:1000]) for _ in range(args.rounds)]
+        lags = [lag_seconds(api, other, users[:3000]) for _ in range(args.rounds)]
         show("Lag of trending on another worker", f"{spread(lags)} s")
         for distinct in (100, len(items)):
             for views in VIEWS if distinct == 100 else VIEWS[-1:]:
