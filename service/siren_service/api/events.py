@@ -5,14 +5,14 @@ from datetime import datetime
 from typing import Annotated
 
 import orjson
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from siren_model.data.kinds import Kinds
 from siren_model.errors import InputError
 from siren_service import metrics
 from siren_service.api.batches import OneOrMany, one_or_many
-from siren_service.api.context import Context, Paging, PathId, Services, as_json
+from siren_service.api.context import Context, Paging, PathId, Services, as_json, services_of
 from siren_service.api.ratings import ListId, Stored, Timestamp
 from siren_service.errors import FieldError
 from siren_service.serving.options import NO_NUL, Id, Name
@@ -97,12 +97,13 @@ class DeletedEvents(BaseModel):
 
 @router.post("/events", response_model=Stored)
 async def post_events(
-    posted: Annotated[OneOrMany[UserEvent], Body()], services: Context
+    posted: Annotated[OneOrMany[UserEvent], Body()], request: Request
 ) -> Response:
     """Store one event or a list, whole or not at all.
 
     Sending an event again changes nothing if it has a `timestamp` or an `event_id`.
     """
+    services = services_of(request)  # quicker than a dependency
     entries = await one_or_many(posted, UserEvent, services)
     place = "{}." if isinstance(posted, list) else ""
     check_kinds([each.event for each in entries], services.worker.settings.kinds, place)

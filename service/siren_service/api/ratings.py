@@ -6,14 +6,22 @@ from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 import numpy as np
-from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from siren_model.data.feedback import of_ratings
 from siren_service import limits, metrics
 from siren_service.api.access import require_admin
 from siren_service.api.batches import OneOrMany, one_or_many
-from siren_service.api.context import Context, Paging, PathId, Search, Services, as_json
+from siren_service.api.context import (
+    Context,
+    Paging,
+    PathId,
+    Search,
+    Services,
+    as_json,
+    services_of,
+)
 from siren_service.errors import FieldError, NotFound
 from siren_service.serving.options import NO_NUL, Id
 from siren_service.store import accounts, ratings, users
@@ -124,9 +132,10 @@ class Merged(BaseModel):
 
 @router.post("/ratings", response_model=Stored)
 async def post_ratings(
-    posted: Annotated[OneOrMany[UserRating], Body()], services: Context
+    posted: Annotated[OneOrMany[UserRating], Body()], request: Request
 ) -> Response:
     """Store one rating or a list, whole or not at all. Per user and item, the newest wins."""
+    services = services_of(request)  # quicker than a dependency
     rows = [
         ratings.Rating(
             each.user_id,

@@ -20,7 +20,7 @@ from siren_service.store.revisions import (
 )
 from siren_service.store.schema.catalogue import items
 from siren_service.store.search import index_titles
-from siren_service.store.sql import given, rows, upsert
+from siren_service.store.sql import built_once, given, rows, upsert
 
 TEXTS_PER_QUERY = 10_000
 
@@ -48,10 +48,15 @@ class StoredItem(NamedTuple):
 
 def create_items(connection: Connection, item_ids: Iterable[str]) -> None:
     """Add those that are new, leaving the catalogue's revision alone."""
+    connection.execute(_creating_items(connection), rows(zip(set(item_ids))))
+
+
+@built_once
+def _creating_items(connection: Connection) -> Executable:
     # ON CONFLICT alone would wait for any transaction that is editing one of the items.
     unknown = select(_IDS).where(~exists().where(items.c.id == _IDS.c.id))
     statement = upsert(connection, items).from_select(["id"], unknown.order_by(_IDS.c.id))
-    connection.execute(statement.on_conflict_do_nothing(), rows(zip(set(item_ids))))
+    return statement.on_conflict_do_nothing()
 
 
 def edit_items(

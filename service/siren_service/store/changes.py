@@ -3,13 +3,11 @@
 A note is committed with its write and deleted once it is counted, so a late commit is not missed.
 """
 
-from collections.abc import Mapping
-
 from sqlalchemy import (
     BigInteger,
     Connection,
-    Executable,
     FromClause,
+    Insert,
     Text,
     and_,
     insert,
@@ -19,16 +17,17 @@ from sqlalchemy import (
 
 from siren_service.store.schema.counts import changes, event_changes, recount_requests
 from siren_service.store.schema.feedback import event_totals, ratings
-from siren_service.store.sql import built_once, clock, given, rows
+from siren_service.store.sql import built_once, clock, given
 
 RATING = "rating"  # in place of a kind of event
 _NOTED = ["user_key", "item_id", "kind", "value", "time"]
-_EVENT_CHANGES = given(kind=Text, day=BigInteger, added=BigInteger)
-_NOTE_EVENTS = insert(event_changes).from_select(["kind", "day", "added"], _EVENT_CHANGES)
+_EVENT_CHANGES = given("days", kind=Text, day=BigInteger, added=BigInteger)
+# How many events were added, by kind and day. Negative for deleted ones.
+NOTING_DAYS = insert(event_changes).from_select(["kind", "day", "added"], _EVENT_CHANGES)
 
 
 @built_once
-def noting_ratings(_: Connection, source: FromClause) -> Executable:
+def noting_ratings(_: Connection, source: FromClause) -> Insert:
     """Run it before changing the ratings with `source`'s `user_key` and `item_id`."""
     old = ratings.alias("old_ratings")
     same = (old.c.user_key == source.c.user_key) & (old.c.item_id == source.c.item_id)
@@ -39,18 +38,13 @@ def noting_ratings(_: Connection, source: FromClause) -> Executable:
 
 
 @built_once
-def noting_totals(_: Connection, source: FromClause) -> Executable:
+def noting_totals(_: Connection, source: FromClause) -> Insert:
     """Run it before changing the event totals with `source`'s `user_key`, `item_id` and `kind`."""
     old = event_totals.alias("old_totals")
     key = [source.c[name] for name in ("user_key", "item_id", "kind")]
     same = and_(*(old.c[column.name] == column for column in key))
     found = select(*key, old.c["count"], old.c.last_at).select_from(source.outerjoin(old, same))
     return insert(changes).from_select(_NOTED, found)
-
-
-def note_events(connection: Connection, added: Mapping[tuple[str, int | None], int]) -> None:
-    """How many events were added, by kind and day. Negative for deleted ones."""
-    connection.execute(_NOTE_EVENTS, rows((*key, count) for key, count in added.items()))
 
 
 def request_recount(connection: Connection) -> None:

@@ -14,8 +14,8 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
-    Executable,
     FromClause,
+    Insert,
     Row,
     Table,
     Text,
@@ -32,11 +32,19 @@ from sqlalchemy import (
 )
 
 from siren_service.store.catalogue import create_items
-from siren_service.store.changes import note_events, noting_totals
+from siren_service.store.changes import NOTING_DAYS, noting_totals
 from siren_service.store.schema.catalogue import items
 from siren_service.store.schema.counts import event_changes
 from siren_service.store.schema.feedback import UNDATED, event_totals, events, users
-from siren_service.store.sql import built_once, day_of, given, greatest, rows, upsert
+from siren_service.store.sql import (
+    built_once,
+    day_of,
+    execute_together,
+    given,
+    greatest,
+    rows,
+    upsert,
+)
 from siren_service.store.users import lock_user, lock_users, touch_users
 
 type StoredEvent = Row[*tuple[Any, ...]]  # with the columns of `events`
@@ -114,7 +122,7 @@ def store_new(
 
 
 @built_once
-def inserting_new(connection: Connection, source: FromClause) -> Executable:
+def inserting_new(connection: Connection, source: FromClause) -> Insert:
     names = [name for name in events.c.keys() if name in source.c]  # noqa: SIM118
     sent = select(*(source.c[name] for name in names)).where(true())
     statement = upsert(connection, events).from_select(names, sent)
@@ -139,15 +147,14 @@ def add_to_totals(
             by_day[kind, None if at == UNDATED else day_of(at)] += sign
     if not sums:
         return
-    parameters = rows(key + values for key, values in sums.items())
-    if note:
-        connection.execute(noting_totals(connection, _SUMS), parameters)
-        note_events(connection, by_day)
-    connection.execute(_adding_sums(connection), parameters | {"now": posted_at})
+    parameters = rows(key + values for key, values in sums.items()) | {"now": posted_at}
+    parameters |= rows(((*key, added) for key, added in by_day.items()), "days")
+    notes = (noting_totals(connection, _SUMS), NOTING_DAYS) if note else ()
+    execute_together(connection, parameters, *notes, _adding_sums(connection))
 
 
 @built_once
-def _adding_sums(connection: Connection) -> Executable:
+def _adding_sums(connection: Connection) -> Insert:
     sums = select(_SUMS, cast(bindparam("now"), BigInteger)).where(true())
     statement = upsert(connection, event_totals).from_select(event_totals.c.keys(), sums)
     new, old = statement.excluded, event_totals.c

@@ -13,8 +13,8 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
-    Executable,
     FromClause,
+    Insert,
     Integer,
     Row,
     Select,
@@ -38,7 +38,15 @@ from siren_service.store.schema.feedback import (
     ratings,
     users,
 )
-from siren_service.store.sql import built_once, clock, given, greatest, rows, upsert
+from siren_service.store.sql import (
+    built_once,
+    clock,
+    execute_together,
+    given,
+    greatest,
+    rows,
+    upsert,
+)
 from siren_service.store.users import lock_user, lock_users, touch_users
 
 _COLUMNS = ["user_key", "item_id", "rating", "rated_at"]
@@ -72,9 +80,8 @@ def post_ratings(connection: Connection, posted: Sequence[Rating]) -> list[Ratin
         spent = set(connection.scalars(resent, rows(sent)))
         rivals = [row for row in sent if row[4] not in spent]
     newest = {row[:2]: row for row in sorted(rivals, key=lambda row: min(row[3], now))}
-    winners = rows(newest.values())
-    connection.execute(noting_ratings(connection, _POSTED), winners)
-    changed = connection.execute(_keeping_newest(connection, _POSTED), winners | {"now": now}).all()
+    writes = (noting_ratings(connection, _POSTED), _keeping_newest(connection, _POSTED))
+    changed = execute_together(connection, rows(newest.values()) | {"now": now}, *writes).all()
     if early := [row for row in sent if row[3] > now]:
         connection.execute(_remembering_early(connection, _POSTED), rows(early) | {"now": now})
     touch_users(connection, Counter(row[0] for row in changed))
@@ -100,7 +107,7 @@ def store_newest(
 
 
 @built_once
-def _keeping_newest(connection: Connection, source: FromClause) -> Executable:
+def _keeping_newest(connection: Connection, source: FromClause) -> Insert:
     sent = source.c
     was_deleted = exists().where(
         deleted_ratings.c.user_key == sent.user_key,
@@ -133,7 +140,7 @@ def _came_early(source: FromClause) -> ColumnElement[bool]:
 
 
 @built_once
-def _remembering_early(connection: Connection, source: FromClause) -> Executable:
+def _remembering_early(connection: Connection, source: FromClause) -> Insert:
     early = select(*(source.c[name] for name in _COLUMNS)).where(source.c.rated_at > _NOW)
     return upsert(connection, early_ratings).from_select(_COLUMNS, early).on_conflict_do_nothing()
 

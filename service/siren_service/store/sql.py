@@ -13,6 +13,8 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    CursorResult,
+    Insert,
     Integer,
     Subquery,
     Table,
@@ -74,28 +76,49 @@ def built_once[**P, T](build: Callable[P, T]) -> Callable[P, T]:
     def key(connection: Connection, *arguments: object) -> tuple[object, ...]:
         return (connection.dialect.name, *arguments)
 
-    return cached(LRUCache(16), key, threading.Lock())(build)
+    return cached(LRUCache(32), key, threading.Lock())(build)
 
 
-def given(**columns: type[TypeEngine[Any]] | TypeEngine[Any]) -> Subquery:
+def given(label: str = "given", /, **columns: type[TypeEngine[Any]] | TypeEngine[Any]) -> Subquery:
     """A table of the rows that the statement is run with: `execute(statement, rows(...))`.
 
     They travel as one JSON text, so the statement does not depend on how many they are.
+    Where a statement has two, a `label` tells them apart.
     """
     fields = (
         cast(_field(literal_column("given_row.value"), literal_column(str(at))), kind).label(name)
         for at, (name, kind) in enumerate(columns.items())
     )
-    source = _elements(bindparam("given_rows", type_=Text)).table_valued("value", name="given_row")
+    source = _elements(bindparam(f"{label}_rows", type_=Text)).table_valued(
+        "value", name="given_row"
+    )
     # The limit cuts nothing off. It tells the planner when the rows are few.
-    size = bindparam("given_size", type_=Integer)
-    return select(*fields).select_from(source).limit(size).subquery("given")
+    size = bindparam(f"{label}_size", type_=Integer)
+    return select(*fields).select_from(source).limit(size).subquery(label)
 
 
-def rows(values: Iterable[Iterable[Any]]) -> dict[str, Any]:
+def rows(values: Iterable[Iterable[Any]], label: str = "given") -> dict[str, Any]:
     """The parameters of a statement that reads `given`."""
     listed = list(map(tuple, values))
-    return {"given_rows": orjson.dumps(listed).decode(), "given_size": len(listed)}
+    return {f"{label}_rows": orjson.dumps(listed).decode(), f"{label}_size": len(listed)}
+
+
+def execute_together(
+    connection: Connection, parameters: dict[str, Any], *statements: Insert
+) -> CursorResult[*tuple[Any, ...]]:
+    """Writes of which none reads what an earlier one wrote. Returns the last one's result.
+
+    Postgres takes them as one statement, since a round trip costs more than a small write.
+    """
+    if is_postgres(connection):
+        return connection.execute(_combined(connection, *statements), parameters)
+    results = [connection.execute(each, parameters) for each in statements]
+    return results[-1]
+
+
+@built_once
+def _combined(_: Connection, *statements: Insert) -> Insert:
+    return statements[-1].add_cte(*(each.cte() for each in statements[:-1]))
 
 
 class clock(FunctionElement[int]):

@@ -9,7 +9,6 @@ from sqlalchemy import (
     Executable,
     Text,
     bindparam,
-    false,
     select,
     true,
     update,
@@ -33,9 +32,7 @@ from siren_service.store.sql import (
 _IDS = given(id=Text)
 _KEYS = given(key=BigInteger)
 _CHANGES = given(key=BigInteger, changes=BigInteger)
-_NAMED = select(users.c.id, users.c.key, users.c.writes, clock()).join(
-    _IDS, _IDS.c.id == users.c.id
-)
+_NAMED = select(users.c.id).join(_IDS, _IDS.c.id == users.c.id)
 _TOUCH_EVENTS = (
     update(users)
     .where(users.c.key == _CHANGES.c.key)
@@ -53,15 +50,17 @@ class User(NamedTuple):
 def lock_users(connection: Connection, user_ids: Iterable[str]) -> dict[str, User]:
     """Create those who are new, and lock them all until the transaction ends."""
     ordered = rows(zip(sorted(set(user_ids))))
-    connection.execute(_create_and_lock(connection), ordered)
-    return {row[0]: User(*row[1:]) for row in connection.execute(_NAMED, ordered).all()}
+    found = connection.execute(_create_and_lock(connection), ordered).all()
+    return {row[0]: User(*row[1:]) for row in found}
 
 
 @built_once
 def _create_and_lock(connection: Connection) -> Executable:
     statement = upsert(connection, users).from_select(["id"], select(_IDS).where(true()))
-    # `WHERE false` locks the row without writing a new version of it.
-    return statement.on_conflict_do_update(index_elements=["id"], set_={"writes": 0}, where=false())
+    locking = statement.on_conflict_do_update(
+        index_elements=["id"], set_={"writes": users.c.writes}
+    )
+    return locking.returning(users.c.id, users.c.key, users.c.writes, clock())
 
 
 def lock_user(connection: Connection, user_id: str) -> User | None:
