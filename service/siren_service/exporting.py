@@ -95,7 +95,9 @@ def _cell(value: Value | None) -> object:
 
 # The rest spell whole columns, each distinct value once, with the separator that follows it.
 def _texts(column: Texts, end: str = ",") -> Cells:
-    return np.array([_text(value) + end for value in column.distinct], object)[column.codes]
+    spelled = [_text(value) + end for value in column.distinct]
+    cells: Cells = np.array(spelled, object)[column.codes]
+    return cells
 
 
 @lru_cache(2**18)
@@ -137,7 +139,8 @@ def _clock_times() -> Cells:
 def _spell(column: Floats, spelling: Callable[[float], str], missing: str) -> Cells:
     distinct = np.unique(column)
     spelled = [missing if math.isnan(value) else spelling(value) for value in distinct.tolist()]
-    return np.array(spelled, object)[distinct.searchsorted(column)]
+    cells: Cells = np.array(spelled, object)[distinct.searchsorted(column)]
+    return cells
 
 
 def _write(columns: Sequence[Cells], order: Ints) -> None:

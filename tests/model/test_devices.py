@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from siren_model.training.live.batches import Batches
+from siren_model.training.live.model import LiveSiReN
 
 from siren_model.errors import InputError
 from siren_model.settings import Settings
 from siren_model.training import ranks
-from siren_model.training.live.batches import Batches
-from siren_model.training.live.model import LiveSiReN
 from siren_model.training.paper.loss import sign_aware_bpr
 from siren_model.training.paper.model import SiReN
 from siren_model.training.paper.sampling import TrainingSet

@@ -1,6 +1,7 @@
 """Reads a bundle of format 1 as one of today's format that gives the same lists."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from siren_model.encoding.own import ITEM_FACTS, prior_weights
 
 def upgraded(bundle: Bundle) -> Bundle:
     """Its manifest keeps `format`, and such a model is never the start of a warm retrain."""
-    manifest, arrays = {"added_kinds": [], "live": None} | bundle.manifest, dict(bundle.arrays)
+    manifest: dict[str, Any] = {"added_kinds": [], "live": None, **bundle.manifest}
+    arrays = dict(bundle.arrays)
     items, width = arrays["item_vectors"].shape
     arrays["shunned"] = np.zeros(items, bool)
     if "encoder.dials" in arrays:

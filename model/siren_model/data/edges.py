@@ -73,11 +73,15 @@ class Edges:
         if not len(self):
             return np.full(wanted.shape, -1)
         rows = self._pairs.searchsorted(wanted).clip(max=len(self) - 1)
-        return np.where((self._pairs[rows] == wanted) & (items >= 0) & (users >= 0), rows, -1)
+        found: Ints = np.where(
+            (self._pairs[rows] == wanted) & (items >= 0) & (users >= 0), rows, -1
+        )
+        return found
 
     @cached_property
     def _pairs(self) -> Ints:
-        return self.users.astype(np.int64) * self.shape[1] + self.items
+        pairs: Ints = self.users.astype(np.int64) * self.shape[1] + self.items
+        return pairs
 
 
 def rows_of(offsets: Ints, users: Ints) -> tuple[Ints, Ints]:

@@ -35,7 +35,7 @@ def present_of(last_times: Floats, weights: Floats) -> float:
         return 0.0
     newest_first = dated[np.argsort(-last_times[dated], kind="stable")]
     reached = weights[newest_first].cumsum()
-    enough = min(ACCOUNTS_AHEAD, reached[-1] / 4)
+    enough = min(ACCOUNTS_AHEAD, float(reached[-1]) / 4)
     return float(last_times[newest_first[reached.searchsorted(enough)]])
 
 

@@ -42,7 +42,8 @@ class Counter:
         end = int(self._steps.at.searchsorted(time - LAG, side="right"))
         self.popularity.advance(present)
         if end > self._done:
-            self.popularity.add(*(column[self._done : end] for column in self._steps[1:]))
+            steps, due = self._steps, slice(self._done, end)
+            self.popularity.add(steps.items[due], steps.times[due], steps.weights[due])
             self._done = end
         return self.popularity
 
@@ -70,7 +71,8 @@ class Replay:
         goes_further = (level > reached) | (level == Level.STRONG)
         is_open = self.is_new(rows) | (goes_further & ~before.blocks)
         has_past = self._moments[rows] > self._growth[data.users[rows], 0]
-        return rows[data.liked[rows] & after.liked & is_open & has_past]
+        found: Ints = rows[data.liked[rows] & after.liked & is_open & has_past]
+        return found
 
     def is_new(self, rows: Ints) -> Mask:
         """Whether each is the user's first contact with the item."""
@@ -190,8 +192,8 @@ class Replay:
 
         def edges_up_to(lasts: Ints) -> Feedback:
             owners, read = spans(np.maximum(starts, lasts + 1 - PAIR_ROWS), lasts + 1)
-            columns = (column[rows[read]] for column in (data.kinds, data.values, data.times))
-            kinds, values, times = columns
+            own = rows[read]
+            kinds, values, times = data.kinds[own], data.values[own], data.times[own]
             return feedback(owners, kinds, values, times, data.scale, data.vocabulary)
 
         return edges_up_to(np.maximum(places - 1, starts)), edges_up_to(places)

@@ -46,7 +46,8 @@ class Attention:
         if "mlp.hidden.weight" not in self.dense:
             return messages
         hidden = messages @ self.dense["mlp.hidden.weight"] * (active > 0)
-        return messages + hidden @ self.dense["mlp.output.weight"]
+        added: Floats = hidden @ self.dense["mlp.output.weight"]
+        return messages + added
 
 
 def sigmoid(x: Floats) -> Floats:

@@ -92,14 +92,9 @@ class OwnScorer:
         by_kind = self._by_kind(history, items, present)
         levels = history.vocabulary.levels[history.events.kinds]
         strong = levels == Level.STRONG
-        of_user = np.log1p(
-            [
-                len(history.items),
-                np.count_nonzero(history.vocabulary.levels[history.kinds] == Level.POSITIVE),
-                np.count_nonzero(history.vocabulary.levels[history.kinds] == Level.STRONG),
-                history.events.occurrences[strong].sum(),
-            ]
-        )
+        reached = history.vocabulary.levels[history.kinds]
+        further = [(reached == level).sum() for level in (Level.POSITIVE, Level.STRONG)]
+        of_user = np.log1p([len(reached), *further, history.events.occurrences[strong].sum()])
         ages = np.log1p(
             np.fmax(present - history.times[history.items.searchsorted(items)], 0) / DAY
         )
@@ -119,7 +114,7 @@ class OwnScorer:
     def _by_kind(self, history: History, items: Ints, present: float) -> Floats:
         """[items, kinds · PER_KIND]: whether, how often, how many, and how long ago, twice."""
         rows = np.isin(history.events.items, items)
-        events = EventTotals(*(column[rows] for column in history.events))
+        events = EventTotals._make(column[rows] for column in history.events)
         width = len(self.vocabulary.names)
         kinds = history.vocabulary.codes_in(self.vocabulary)[events.kinds]
         cells = items.searchsorted(events.items) * width + kinds

@@ -18,12 +18,12 @@ class Table:
 
     def __getitem__(self, positions: Ints) -> NDArray[Any]:
         try:
-            return self.modelled.take(positions, axis=0)
+            rows: NDArray[Any] = self.modelled.take(positions, axis=0)
         except IndexError:  # quicker than looking for a newer item first
             rows = self.modelled.take(positions, axis=0, mode="clip")
-        is_newer = positions >= len(self.modelled)
-        places = positions[is_newer] - len(self.modelled)
-        rows[is_newer] = self._newer.take(places, axis=0, mode="clip")
+            is_newer = positions >= len(self.modelled)
+            places = positions[is_newer] - len(self.modelled)
+            rows[is_newer] = self._newer.take(places, axis=0, mode="clip")
         return rows
 
     def __setitem__(self, positions: Ints, rows: NDArray[Any]) -> None:

@@ -196,7 +196,8 @@ class Scorer:
         items = items[items < len(allowed)]
         if len(query.own_items):
             items = items[~np.isin(items, query.own_items)]
-        return items[allowed[items]][:count]
+        offered: Ints = items[allowed[items]][:count]
+        return offered
 
     def _waiting_items(self) -> tuple[Ints, Floats]:
         """Items with a text, no edge in training and few likes since, and their directions."""

@@ -50,7 +50,7 @@ def hold_out(
     random = np.random.default_rng(seed)
     most_cases = min(max(SCORES_PER_PASS // len(data.item_ids), LEAST_MOST_CASES), most_cases)
     pool = np.ones(len(data), bool) if unseen is None else unseen
-    share = min(0.5, SHARE * len(data) / max(np.count_nonzero(pool), 1))
+    share = min(0.5, SHARE * len(data) / max(int(pool.sum()), 1))
     dated_share = splitting.dated_share(data)
     untuned = trend or Trend.untuned(dated_share)
 
@@ -75,8 +75,8 @@ def hold_out(
     by_user = _users(known, likes.users, likes.items, likes.kinds, most_cases, random)
     if by_user is None or len(by_user.users) < FEWEST_USERS or not known.edges.liked.any():
         return HoldOut(data, held, None, None, untuned, np.empty(0))
-    goals = (column[hidden_goals] for column in (data.users, data.items, data.kinds))
-    own_cases = _users(known, *goals, most_cases, random)
+    goals = data.select(hidden_goals)
+    own_cases = _users(known, goals.users, goals.items, goals.kinds, most_cases, random)
     # Against likes of all ages, recency would make a weak yardstick, and an unsteady one.
     popular = by_user.ndcg(by_user.trending_lists([Trend()])[0])
     return HoldOut(known, held, by_user, own_cases, untuned, popular)
@@ -94,13 +94,13 @@ def _moments(replay: Replay, rows: Ints, most: int, random: np.random.Generator)
     keys = np.stack([data.times[rows], data.users[rows]], axis=1)
     _, firsts, owners = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     chosen = np.sort(random.permutation(len(firsts))[:most])
-    firsts, order = rows[firsts[chosen]], owners.argsort(kind="stable")
+    first_rows, order = rows[firsts[chosen]], owners.argsort(kind="stable")
     order = order[np.isin(owners[order], chosen)]
     return Cases(
         known=replay.known,
-        users=data.users[firsts],
-        histories=[replay.history_before(row) for row in firsts.tolist()],
-        times=data.times[firsts],
+        users=data.users[first_rows],
+        histories=[replay.history_before(row) for row in first_rows.tolist()],
+        times=data.times[first_rows],
         owners=chosen.searchsorted(owners[order]),
         items=data.items[rows[order]],
         kinds=data.kinds[rows[order]],

@@ -70,9 +70,9 @@ def named_layout(
         if free and role not in options.columns and applies({*columns, *options.constants}):
             columns[role] = free[0]
     if "time" in columns:  # a date and a clock time may stand in two columns
-        usual = [at for at, name in enumerate(keys) if name in form.roles["time"].names.split()]
-        clocks = [at for at in usual if mostly(_column(body, at), re.compile(r"\d\d?:\d\d").match)]
-        days = [at for at in (columns["time"], *usual) if at not in clocks]
+        named = [at for at, name in enumerate(keys) if name in form.roles["time"].names.split()]
+        clocks = [at for at in named if mostly(_column(body, at), re.compile(r"\d\d?:\d\d").match)]
+        days = [at for at in (columns["time"], *named) if at not in clocks]
         if clocks and days and not any(":" in cell for cell in _column(body, days[0])):
             columns |= {"time": days[0], "clock": clocks[0]}
     return Layout(columns, [name.strip()[:200] for name in header], body, skipped)

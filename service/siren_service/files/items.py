@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -92,7 +92,8 @@ class ItemTable(Table):
                 kind = self.types.get(check_name(name)) or kind or self._infer_type(file, cell)
                 times = f"SELECT line, {cell} AS time FROM ({file.sql})"
                 number = moment_sql(workspace, cell, times) if kind == "date" else amount_sql(cell)
-                workspace.say(f"  {name} is an attribute: {self.types.setdefault(name, kind)}.")
+                self.types[name] = cast(AttributeType, kind)
+                workspace.say(f"  {name} is an attribute: {kind}.")
                 yield name, cell, number
             except InputError as error:
                 workspace.say(f"  {name} is not used ({error}).")

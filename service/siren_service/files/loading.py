@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -65,5 +66,5 @@ def _arrays(workspace: Workspace, rows: str, scale: Scale, vocabulary: Kinds) ->
                    enum_code(kind::ENUM {vocabulary.names}) AS kinds,
                    amount AS values, coalesce(moment / 1e6, 'nan') AS times {rows}"""
     ).fetchnumpy()
-    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    arrays: dict[str, Any] = {name: np.asarray(column) for name, column in columns.items()}
     return Interactions.from_codes(**ids, **arrays, scale=scale, vocabulary=vocabulary)

@@ -99,7 +99,7 @@ def _final_weights(candidate: Model, validation: Validation, data: Interactions)
     # On sparse data trending finds too few for that to be significant, but validation found many.
     promised = validation.ndcg * len(own) if candidate.is_personal else 0
     is_far_short = promised >= CLEAR_HITS and own.sum() < min(
-        promised / CLEAR_HITS, LEAST_RATIO * trending.sum()
+        promised / CLEAR_HITS, LEAST_RATIO * float(trending.sum())
     )
     if is_far_short or shortfall.mean() > STANDARD_ERRORS * standard_error(shortfall):
         return (

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
+from siren_model.bundle.fitted import Parent
 from siren_model.bundle.model import Model
-from siren_model.bundle.parent import Parent, as_parent
+from siren_model.bundle.parent import as_parent
 from siren_model.data.interactions import Interactions
 from siren_model.data.scale import Scale
 from siren_model.errors import BundleError, SirenError

@@ -65,8 +65,8 @@ class LiveCatalogue:
 
     async def for_scorer(self, scorer: Scorer) -> LiveCatalogue:
         """A copy for another model. Only the texts of items newer than that model are read."""
-        old, new = self._scorer.positions, [np.empty(0, np.int64)]
-        done = 0
+        new: list[Ints] = [np.empty(0, np.int64)]
+        old, done = self._scorer.positions, 0
         while done < len(old):  # it may grow meanwhile
             await self._pacer.step()
             step = np.arange(done, min(done + IDS_PER_STEP, len(old)))

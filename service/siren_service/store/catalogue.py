@@ -202,7 +202,8 @@ def attribute_types(connection: Connection) -> dict[str, AttributeType]:
 
 def read_texts(connection: Connection) -> dict[str, ItemText]:
     """What the model reads, for each item that has some."""
-    types, texts, after = attribute_types(connection), {}, ""
+    texts: dict[str, ItemText] = {}
+    types, after = attribute_types(connection), ""
     while page := page_of_items(connection, after, TEXTS_PER_QUERY):
         texts |= {item.item_id: text for item in page if any(text := item.text(types))}
         after = page[-1].item_id

@@ -106,7 +106,7 @@ def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
     wanted = cases.owners.astype(np.int64) * size + cases.items
     is_own = np.isin(wanted, pairs)
     worth *= is_own | (rivals[cases.owners] == cases.items[:, None]).any(axis=1)
-    worth *= len(owns) / max(worth.sum(), 1e-9)
+    worth *= len(owns) / max(float(worth.sum()), 1e-9)
     chosen = np.bincount(pairs.searchsorted(wanted[is_own]), worth[is_own], len(pairs))
     columns = np.concatenate([own.features for own in owns]), np.concatenate(base), chosen
     totals = np.bincount(cases.owners, worth)

@@ -53,7 +53,7 @@ class Blend(NamedTuple):
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        nested = {
+        nested: dict[str, Any] = {
             "recent": PerBlock(**values["recent"]),
             "away": PerBlock(**values["away"]),
             "fixed": FixedTerms(**values["fixed"]),
@@ -94,7 +94,8 @@ class Parts:
 
     def live_bias(self, blend: Blend) -> Floats:
         """[items]: what the counts add to the bias, as they stood in training."""
-        return np.array(blend.counts, np.float32) @ live_terms(self.popularity)
+        bias: Floats = np.array(blend.counts, np.float32) @ live_terms(self.popularity)
+        return bias
 
     def encoder(self, blend: Blend) -> Encoder:
         """It shares its item vectors with any earlier one, whose bias it overwrites."""

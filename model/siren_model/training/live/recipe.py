@@ -139,7 +139,8 @@ class _Training:
         epochs, every = taste.paced(self.settings.live.epochs), taste.paced(EPOCHS_PER_CHECK)
         blend = blending.untuned(known, by_time=False)
         curve: Curve = []
-        highest, stale = np.array([-1.0]), 0
+        highest: Floats = np.array([-1.0])
+        stale = 0
         for epoch in taste.learn(
             known, epochs, constant, label="Taste", progress=self.progress, by_time=self.by_time
         ):

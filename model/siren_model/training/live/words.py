@@ -1,7 +1,8 @@
 """What the catalogue's text says of each item: TF-IDF, and its leading directions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -51,7 +52,7 @@ class Words:
         return cls(vocabulary, idf, projection, centre, matrix, directions(sums, centre))
 
     @classmethod
-    def reuse(cls, weights: dict[str, Floats], data: Interactions) -> Self:
+    def reuse(cls, weights: Mapping[str, Any], data: Interactions) -> Self:
         """With an earlier model's vocabulary and directions."""
         vocabulary, idf, projection, centre = (
             np.array(weights[f"text.{name}"])

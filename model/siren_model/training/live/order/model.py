@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn.functional import embedding, layer_norm, pad
 
-from siren_model.arrays import Floats, Ints
+from siren_model.arrays import Floats, Ints, Mask
 from siren_model.encoding.order import DISLIKE, DISLIKE_ROLE, EPSILON, FIRST_KIND, SUMS
 from siren_model.training.graph import SparseMatrix
 from siren_model.training.layers import Dropout
@@ -49,7 +49,7 @@ class OrderModel(nn.Module):
         z = self(items, batch)
         return softmax_loss(z, items, no_bias, batch.log_chances, targets, batch.seen)
 
-    def arrays(self, has_edges: Floats) -> tuple[Floats, Floats, dict[str, Floats]]:
+    def arrays(self, has_edges: Mask) -> tuple[Floats, Floats, dict[str, Floats]]:
         """The items' vectors, the tokens' rows, and the weights that `OrderEncoder` takes."""
         own, tokens = np.split(self.table.detach().cpu().numpy().copy(), [self.words.shape[0]])
         dense = {
@@ -74,7 +74,7 @@ class OrderModel(nn.Module):
         table = embedding(torch.as_tensor(used, device=self.table.device), self.table, sparse=True)
         if not len(tokens):
             return table
-        own, of_tokens = table.split([len(rows), len(tokens)])
+        own, of_tokens = torch.split(table, [len(rows), len(tokens)])
         is_kept = (torch.rand(len(rows)) >= OWN_ROW_DROPPED) | torch.tensor(
             np.diff(words.indptr) == 0
         )
@@ -99,7 +99,7 @@ def _gated_sums(x: Tensor, gates: Tensor, sequences: Ints, clocks: Floats) -> Te
 
     def fading(gaps: Tensor) -> Tensor:
         weights = gaps.float().clamp_(0, 20).neg_().exp_()
-        return nn.functional.threshold_(weights, 1e-8, 0)
+        return nn.functional.threshold(weights, 1e-8, 0, inplace=True)
 
     within = fading(at[..., None] - at[:, :, None]).tril_()  # [sums, chunks, to, from]
     between = fading(ends.roll(1, 1)[..., None] - ends[:, None]).tril_(-1)  # [sums, to, from]
@@ -112,4 +112,4 @@ def _gated_sums(x: Tensor, gates: Tensor, sequences: Ints, clocks: Floats) -> Te
     from_earlier = (carried * norms).permute(1, 2, 0) @ carry.transpose(0, 1)
     weights = (within * norms[..., None]).permute(1, 2, 0, 3).flatten(2)
     gated = (x[:, None] * gates[:, None]).flatten(1, 2)
-    return from_earlier.baddbmm(weights, gated).flatten(0, 1)[:count]
+    return torch.baddbmm(from_earlier, weights, gated).flatten(0, 1)[:count]

@@ -88,11 +88,11 @@ class TasteModel(nn.Module):
         entries = batch.strengths[seen][order], batch.items[seen][order], offsets
         sums = SparseMatrix(csr_array(entries, (len(counts), len(table)))) @ table
 
-        weights = self.kind_weights()[kinds, None]
+        weights = self.kind_weights()[kinds.tolist(), None]
         squares = torch.as_tensor(counts).to(table).view(2, len(kinds), size) * weights.square()
         of_likes, of_all = squares[0].sum(0)[:, None], squares.sum((0, 1)).clamp(min=1e-6)[:, None]
         sums = sums.view(2, len(kinds), size, table.shape[1])
-        zp, zn = (sums * (weights[:, None] * of_all.rsqrt())).sum(1)
+        zp, zn = torch.unbind((sums * (weights[:, None] * of_all.rsqrt())).sum(1))
         if not self.hears_dislikes:
             return zp
         with mixed_precision():
