@@ -1,3 +1,3 @@
 """The service around siren_model: store, HTTP API, retraining, command line and console."""
 
-RELEASE = "0.1.0"
+RELEASE = "0.2.0"

@@ -16,9 +16,9 @@ from sqlalchemy import Connection
 
 from siren_model.arrays import Floats, Ints
 from siren_service.attributes import Value
-from siren_service.files.cells import EMPTY_WORDS, SPACES, TRUTHS, guard, is_time, key
-from siren_service.files.forms import NO_CATEGORY, USER_IDS
-from siren_service.files.writing import write_csv
+from siren_service.csv_writer import guard, write_csv
+from siren_service.files.cells import EMPTY_WORDS, SPACES, TRUTHS, is_time, key
+from siren_service.files.forms import EXPORTED, NO_CATEGORY, USER_IDS
 from siren_service.settings import ServiceSettings
 from siren_service.store import kinds
 from siren_service.store.catalogue import attribute_types
@@ -29,7 +29,7 @@ type Cells = NDArray[np.object_]  # of str
 
 _DAY = 86_400 * 10**6
 _needs_quotes = re.compile('[",\r\n]').search
-_is_odd_category = re.compile(f"[|,;]|^[{{[{SPACES}]|[{SPACES}]$").search
+_is_odd_category = re.compile(f"[|]|^[{{[{SPACES}]|[{SPACES}]$").search
 
 
 def export_ratings(connection: Connection, settings: ServiceSettings) -> None:
@@ -65,12 +65,12 @@ def export_items(connection: Connection) -> None:
     names = [f"{name}:{kind}" if name in typed else name for name, kind in types.items()]
     described = ["description"] if has_description or types else []
     rows = (
-        [item.item_id, item.title, _categories(item.categories), _cell(item.available)]
+        [item.item_id, item.title, _categories(item.categories, described), _cell(item.available)]
         + [item.description for _ in described]
         + [_cell(item.attributes.get(name)) for name in types]
         for item in all_items(connection)
     )
-    write_csv(sys.stdout, ["item_id", "title", "categories", "available", *described, *names], rows)
+    write_csv(sys.stdout, [*EXPORTED, *described, *names], rows)
 
 
 def _is_unclear(value: Value) -> bool:
@@ -83,10 +83,12 @@ def _is_unclear(value: Value) -> bool:
     )
 
 
-def _categories(names: Sequence[str]) -> object:
+def _categories(names: Sequence[str], more_columns: Sequence[str]) -> object:
     """As a|b, or as a JSON array where that would not read back the same."""
     is_plain = not any(_is_odd_category(name) or name == NO_CATEGORY for name in names)
-    return "|".join(names) if is_plain else _cell(list(names))
+    # Under the plain header alone, an import knows that a comma separates nothing.
+    is_unclear = more_columns and re.search("[,;]", "".join(names))
+    return "|".join(names) if is_plain and not is_unclear else _cell(list(names))
 
 
 def _cell(value: Value | None) -> object:

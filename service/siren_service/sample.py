@@ -13,7 +13,7 @@ import numpy as np
 
 from siren_model.arrays import Floats
 from siren_model.errors import InputError
-from siren_service.files.writing import write_csv
+from siren_service.csv_writer import write_csv
 
 LABEL = "Generated sample"  # a category of every item, so the label goes wherever the data does
 USERS = 800

@@ -141,6 +141,8 @@ def test_other_columns_become_typed_attributes(database, catalogue):
 @pytest.mark.parametrize(
     ("cell", "value"),
     [
+        ("2026-04-14", "2026-04-14"),
+        ("1 Jan 1970", "1970-01-01"),
         ("14/03/2021", "2021-03-14"),
         ("14 Mar 2021 18:00", "2021-03-14T18:00:00+00:00"),
         ("March 2021", "March 2021"),
@@ -163,15 +165,43 @@ def test_a_later_file_follows_the_stored_types_and_an_empty_cell_removes(siren, 
     mug, pot = catalogue("id,price,size\n1,,42\n")
     assert (mug.title, mug.attributes) == ("Mug", {"size": "42"})
     assert pot.attributes == {"price": 6, "size": "S"}
-    refusal = siren("import", "--items", file("id,price\n2,7\n1,ask\n"), fails=True)
-    assert "line 3: price is 'ask', which is no number" in refusal
+    assert catalogue("id,price\n1,7\n2,ask\n")[1] == pot
 
 
 def test_one_stray_value_does_not_turn_numbers_into_text(siren, file, catalogue):
     content = "id,price\n" + "".join(f"{n},{n}.5\n" for n in range(20)) + "x,ask\n"
-    assert "line 22" in siren("import", "--items", file(content), fails=True)
+    for _ in range(2):  # the second time, the type is a stored one
+        said = siren("import", "--items", file(content))
+        assert "Left out 1 value of price, first on line 22: price is 'ask'" in said
+    first, *_, stray = catalogue(content)
+    assert (first.attributes, stray.item_id, stray.attributes) == ({"price": 0.5}, "x", {})
+
+
+def test_a_type_that_the_user_chose_is_enforced(siren, file, catalogue):
+    content = "id,price\n1,0.5\n2,ask\n"
+    refusal = siren("import", "--items", file(content), "--attribute", "price=number", fails=True)
+    assert "line 3: price is 'ask', which is no number" in refusal
     assert catalogue(content, "--attribute", "price=none")[0].attributes == {}
     assert catalogue(content, "--attribute", "price=text")[0].attributes == {"price": "0.5"}
+
+
+def test_what_is_past_an_items_limits_is_left_out_and_the_item_is_stored(siren, file, catalogue):
+    names = [f"note{n}" for n in range(17)]
+    notes = ["x" * 1000] + ["x" * 990] * 16
+    content = f"id,title,description,{','.join(names)}\n1,Up,{'x' * 10_001},{','.join(notes)}\n"
+    said = siren("import", "--items", file(content))
+    assert "Left out 1 value of description" in said
+    assert "Left out 1 value of note0" in said
+    [item] = catalogue(content)
+    assert (item.title, item.description, {*item.attributes}) == ("Up", None, {*names[1:]})
+
+
+def test_under_the_header_of_an_export_a_comma_is_part_of_a_category(catalogue, stored):
+    row = '1,One,"Food, Drink",true'
+    assert catalogue(f"item_id,title,categories,available\n{row}\n")[0].categories == [
+        "Food, Drink"
+    ]
+    assert stored("--items") == [row]
 
 
 def test_a_column_that_cannot_be_an_attribute_is_named_and_left_out(siren, file):

@@ -120,6 +120,38 @@ def test_one_file_may_hold_ratings_and_events(events, stored):
     assert stored() == ["a,x,4,"]
 
 
+@pytest.mark.parametrize(
+    ("content", "rating"),
+    [
+        ("user,item,type,value\na,x,stars,4\n", 4),
+        ("user,item,action,rating\na,x,review,4\n", 4),
+        ("user,item,kind,rating\na,x,movie,4\n", 4),
+        ("user,item,type\na,x,movie\n", 1),
+    ],
+)
+def test_a_generic_name_alone_does_not_make_events(read, content, rating):
+    assert read(content) == [("a", "x", rating, None)]
+
+
+@pytest.mark.parametrize("options", [(), ("--rating-column", "none")])
+def test_unknown_kinds_under_a_generic_name_never_become_likes(siren, file, options):
+    path = file("user,item,type\na,x,unfollow\n")
+    assert "unknown kinds of event" in siren("import", path, *options, fails=True)
+
+
+def test_a_generic_name_makes_events_of_kinds_that_are_known_or_explained(events):
+    events("user,item,type,value\na,x,buy,4\n")
+    found = events("user,item,type,value\na,y,rent,3\n", "--event", "rent=purchase")
+    assert found == ["a,x,purchase,,1,4,", "a,y,purchase,,1,3,"]
+
+
+def test_a_column_that_may_be_ratings_is_asked_about_beside_events_too(siren, file, events, stored):
+    log = "user,item,event,count,grade\na,x,watch,1,2\na,y,watch,1,\n"
+    assert "--rating-column 'grade'" in siren("import", file(log), fails=True)
+    assert events(log, "--rating-column", "grade") == ["a,y,play,,1,,"]
+    assert stored() == ["a,x,2,"]
+
+
 def test_files_that_overlap_count_an_event_once(siren, file, stored):
     path = file("user,item,event\na,x,view\na,x,view\n")
     siren("import", path, path)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from siren_service.cli import main
-from siren_service.files.writing import write_csv
+from siren_service.csv_writer import write_csv
 from siren_service.store import export
 from siren_service.store.catalogue import Item, available_ids, delete_items, get_items, put_items
 from siren_service.store.events import Event, delete_events, post_events

@@ -237,3 +237,8 @@ def test_the_model_reads_the_items_text_but_not_their_dates_and_numbers(read):
     rows = read({"user_id": ["u"], "item_id": ["a2"], "rating": [5]}, items=items_frame())
     assert rows.texts["a2"].title == "Title of a2"
     assert rows.texts["a2"].tags == ("=camp a", "=even", "brand=z", "regions=DE", "regions=FR")
+
+
+def test_a_column_called_event_can_be_passed_over(read):
+    frame = {"user_id": ["a", "b"], "item_id": ["x", "y"], "event": ["gig", "fair"]}
+    assert read(frame, rating=None, event=False).edges.liked.tolist() == [True, True]

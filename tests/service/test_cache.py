@@ -71,6 +71,12 @@ def test_a_redis_whose_handshake_outlasts_a_requests_patience_is_used(redis, mon
     assert asyncio.run(run())
 
 
+def test_an_account_that_may_only_use_keys_under_siren_is_enough(redis):
+    rights = ("on", ">secret", "~siren:*", "+@all")
+    redis_client.Redis.from_url(redis.url).execute_command("ACL", "SETUSER", "limited", *rights)
+    assert asyncio.run(comes_to_share(redis.url.replace("//", "//limited:secret@")))
+
+
 def test_a_cluster_is_used_through_any_of_its_nodes(monkeypatch):
     monkeypatch.setattr(module, "REST_SECONDS", 0.1)
     with ExitStack() as stack:

@@ -125,8 +125,9 @@ def test_everything_works_through_a_pooler_and_in_a_schema_of_its_own(pooler, mo
     with psycopg.connect(url, autocommit=True, prepare_threshold=None) as site:
         for _ in range(12):  # each of the pool's connections
             assert site.execute("SELECT * FROM users").fetchall() == [("theirs",)]
-            changed = site.execute("SELECT name FROM pg_settings WHERE setting <> reset_val")
-            assert {name for (name,) in changed} <= {"application_name"}  # the pooler's doing
+            changed = site.execute("SELECT name FROM pg_settings WHERE source = 'session'")
+            # The pooler sets the first, and Postgres the second.
+            assert {name for (name,) in changed} <= {"application_name", "transaction_isolation"}
             assert not site.execute("SELECT * FROM pg_prepared_statements").rowcount
 
 

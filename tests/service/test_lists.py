@@ -247,7 +247,7 @@ def test_many_users_and_the_command_line_give_the_apis_lists(site, monkeypatch):
     users = [user["user_id"] for user in site.http.get("/users").json()["users"]]
     monkeypatch.setattr(offline, "USERS_PER_PROCESS", 1)
     monkeypatch.setattr(offline, "USERS_PER_QUERY", 10)
-    written = siren("recommend", "--all", "--k", 5, **site.settings).stdout
+    written = siren("recommend", "--all", "--k", 9, "--k", 5, **site.settings).stdout
     rows = [
         (r["user_id"], r["item_id"], float(r["score"]))
         for r in csv.DictReader(io.StringIO(written))

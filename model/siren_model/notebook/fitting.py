@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def fit(
     item: str = "item_id",
     rating: str | None = "rating",
     timestamp: str | None = None,
-    event: str | None = None,
+    event: str | Literal[False] | None = None,
     count: str | None = None,
     event_kinds: Mapping[str, str] | None = None,
     items: Any = None,
@@ -40,8 +40,9 @@ def fit(
 
     A row is a rating, an event, or both. With `rating=None` and no events, every row is a like.
     Columns called "timestamp", "event" and "count" are used without being named, except that
-    "event" is passed over when every row has a rating. `event_kinds` gives your own kinds a
-    meaning, as in `{"follow": "bookmark"}`. `items` is a frame of the items' text and attributes.
+    "event" is passed over when every row has a rating, or with `event=False`. `event_kinds` gives
+    your own kinds a meaning, as in `{"follow": "bookmark"}`. `items` is a frame of the items' text
+    and attributes.
     """
     settings = Settings().with_options([f"recipe={recipe}", *frames.many(options)])
     catalogue = Items() if items is None else Items.of(items, item)
@@ -74,14 +75,20 @@ def fit(
 
 
 def _ratings_and_events(
-    frame: Any, size: int, rating: str | None, event: str | None, count: str | None, known: Kinds
+    frame: Any,
+    size: int,
+    rating: str | None,
+    event: str | Literal[False] | None,
+    count: str | None,
+    known: Kinds,
 ) -> tuple[Ints, Ints, Floats]:
     """For each rating and each event: its row in the frame, its kind, and its value or count."""
     rows = np.arange(size)
-    is_optional = rating == "rating" and (event or "event") in frame and rating not in frame
+    found = _if_present(frame, "event") if event is None else event
+    is_optional = rating == "rating" and found and found in frame and rating not in frame
     given = frames.numbers(frame, rating) if rating and not is_optional else None
     if given is None or np.isnan(given).any():
-        event = event or _if_present(frame, "event")
+        event = found
     kinds = frames.kind_codes(frame, event, known) if event else np.full(size, RATING, np.int8)
     ratings = np.full(size, np.nan if event else 1.0) if given is None else given
     _check_lengths(rows, kinds, ratings)

@@ -1,7 +1,10 @@
 """`siren import`, and the options of every command that reads files."""
 
 import argparse
+import atexit
+import gc
 import math
+import time
 
 from siren_model.errors import InputError
 from siren_service.commands import Commands
@@ -122,4 +125,10 @@ def _run(args: argparse.Namespace) -> None:
     ratings, items = args.files, args.items or []
     if args.items == []:  # as in `siren import movies.csv --items`
         ratings, items = [], ratings
+    started = time.monotonic()
+    # Looking for garbage among the libraries' objects, now and at exit, costs a tenth of the time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     import_files(ratings, items, FileOptions.from_args(args), dry_run=args.dry_run)
+    seconds = time.monotonic() - started
+    print("Dry run: nothing was stored." if args.dry_run else f"Done in {seconds:.1f} s.")

@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from siren_model.errors import InputError
 from siren_model.ranking.options import OptionError
 from siren_service.commands import Commands
-from siren_service.errors import FieldError
 from siren_service.serving.options import ServedOptions, from_text, repeatable
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def recommend(args: argparse.Namespace) -> None:
     from siren_service.retrain.child import use_one_thread
 
     use_one_thread()
-    from siren_service.files.writing import write_csv
+    from siren_service.csv_writer import write_csv
     from siren_service.serving.offline import Offline
     from siren_service.settings import load_settings
     from siren_service.store.counts.counting import make_current
@@ -83,11 +82,13 @@ def recommend(args: argparse.Namespace) -> None:
 
 
 def _options(args: argparse.Namespace) -> ServedOptions:
-    given = [(name, text) for name in ServedOptions.model_fields for text in vars(args)[name] or ()]
+    given = []
+    for name in ServedOptions.model_fields:
+        texts = vars(args)[name] or []
+        # As in other commands, a later value replaces an earlier one.
+        given += [(name, t) for t in (texts if name in repeatable(ServedOptions) else texts[-1:])]
     try:
         return from_text(ServedOptions, given)
-    except FieldError as error:
-        raise InputError(f"{_flag(error.field)}: {error}") from None
     except ValidationError as error:
         problem = error.errors()[0]
         name, cause = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")

@@ -17,9 +17,9 @@ from siren_model.evaluation.protocol import Protocol
 from siren_model.evaluation.replay import MOST_CASES, ReplayProtocol
 from siren_model.evaluation.scores import mean_over_folds
 from siren_model.settings import Settings
+from siren_service.csv_writer import write_csv
 from siren_service.evaluating.report import Report
 from siren_service.files.loading import load_ratings, load_texts
-from siren_service.files.writing import write_csv
 from siren_service.settings import load_settings
 from siren_service.store.database import open_database
 from siren_service.store.snapshot import read_snapshot

@@ -1,4 +1,4 @@
-"""The one reader of users' files, and the CSV writer.
+"""The one reader of users' files.
 
 A file passes through `sources` (unpacked), `grids` (rows of text cells), `columns` (which cell
 is what) and then `ratings`, `events` or `items` (typed, checked rows). The rows stay in DuckDB,

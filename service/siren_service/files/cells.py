@@ -1,4 +1,4 @@
-"""What a cell's text means, and how text is written so that it comes back the same."""
+"""What a cell's text means."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,15 +13,10 @@ SPACES = " \t\r\n\xa0"
 # Written behind an apostrophe: what a spreadsheet would run (a plain -5 is only a number), what
 # the reader would trim, and such text behind apostrophes of its own. Both `re` and RE2 read this.
 NEEDS_GUARD = f"^'*(?:[=+@{SPACES}]|-[0-9]*[^0-9])|[{SPACES}]$"
-_needs_guard = re.compile(NEEDS_GUARD).search
 is_time = re.compile(  # since 1970, year first, with separators, or with the month by name
     r"((1\d|[89])\d{8}(\d{3})*|(19|20)\d{6,12})(\.\d+)?$|\d+[-/.]\d+[-/.]\d"
     r"|(?i:.{0,14}\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d+\b)"
 ).match
-
-
-def guard(text: str) -> str:
-    return "'" + text if _needs_guard(text) else text
 
 
 def key(name: str) -> str:
@@ -46,7 +41,7 @@ def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
 
 
 def unguard_sql(cell: str) -> str:
-    """The inverse of `guard`; other text is trimmed."""
+    """The inverse of the CSV writer's `guard`; other text is trimmed."""
     return f"""CASE WHEN ascii({cell}) BETWEEN 48 AND 122 AND ascii({cell}[-1]) BETWEEN 33 AND 126
                     THEN {cell}
                     WHEN {cell}[1] = '''' AND regexp_matches({cell}[2:], {literal(NEEDS_GUARD)})

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from siren_model.errors import InputError
 from siren_service.files.cells import is_number, is_rating, is_time, is_value, key, mostly
-from siren_service.files.forms import CATALOGUE, FEEDBACK, Form, may_be_events
+from siren_service.files.forms import CATALOGUE, FEEDBACK, KINDS_OF_ITEM, Form, may_be_events
 from siren_service.files.options import FileOptions
 
 HEAD_ROWS = 100  # the header is looked for in these
+_SETTLES = {"rating": "event", "unavailable": "available"}  # with one, the other is not missed
 _has_digit = re.compile(r"\d").search
 
 type Row = Sequence[str]
@@ -67,6 +68,8 @@ def named_layout(
     for role, (usual, _, applies) in form.roles.items():
         free = [at for name in usual.split() for at, found in enumerate(keys) if found == name]
         free = [at for at in free if at not in columns.values()]
+        if role == "event":
+            free = [at for at in free if _names_events(keys, at, _column(body, at), options)]
         if free and role not in options.columns and applies({*columns, *options.constants}):
             columns[role] = free[0]
     if "time" in columns:  # a date and a clock time may stand in two columns
@@ -96,13 +99,14 @@ def check_layout(layout: Layout, form: Form, options: FileOptions) -> None:
         if "user" in missing:
             advice += ", or --user-id if one person made every row, or --items for a catalogue"
         raise InputError(f"no {' or '.join(missing)} column is among: {listed}. Give {advice}")
-    settled = {*found, *options.columns, *(["rating"] if "count" in found else [])}
-    if found & form.roles.keys() & {"rating", "event", "unavailable"}:  # what a row means is known
-        settled |= {"rating", "event", "available"}
+    settled = {*found, *options.columns, *(_SETTLES[role] for role in found & _SETTLES.keys())}
+    if "event" in options.constants or ("count" in found and "event" not in found):
+        settled.add("rating")
     by_variety = sorted(layout.unused.items(), key=lambda column: len({*layout.cells(column[0])}))
     for role, declared in form.roles.items():
         for at, name in by_variety if role not in settled and declared.applies(found) else ():
-            if declared.resembles(name, layout.cells(at)):
+            is_id = "event" in found and key(name).endswith("id")  # logs have many small numbers
+            if not is_id and declared.resembles(name, layout.cells(at)):
                 raise InputError(
                     f"is {name!r} the {role} column? Give {_option(role)} {name!r} if so, or "
                     f"{_option(role)} none if it has none"
@@ -113,8 +117,7 @@ def plausibility(head: Sequence[Row], form: Form, options: FileOptions) -> tuple
     """Ranks ways to split a file, or the sheets of a workbook."""
     if _header_row(head, form, options) is not None:
         return (2,)
-    rows = [row for row in head if _filled(row)]
-    width, count = _usual_width(rows)
+    width, count = _usual_width(rows := [row for row in head if _filled(row)])
     if width < 2 or count < len(rows) / 2:
         return (0,)
     whole_ids = not any(re.search(r"[,;|\t]|::", cell) for cell in _column(rows, 0))
@@ -135,6 +138,15 @@ def _named_roles(row: Row, form: Form, options: FileOptions) -> list[str]:
     keys = {key(cell) for cell in row if not is_number(cell)}
     given = {role: key(name) for role, name in options.columns.items()}
     return [r for r, usual in form.roles.items() if keys & {*usual.names.split(), given.get(r)}]
+
+
+def _names_events(keys: Row, at: int, cells: Row, options: FileOptions) -> bool:
+    """Beside ratings, a name such as `type` is not enough. Without, unknown kinds must stop."""
+    words, meant = {*map(key, cells)}, {key(given.rpartition("=")[0]) for given in options.event}
+    if "event" in keys[at] or may_be_events("", cells) or words & meant:
+        return True
+    rated = options.columns.get("rating") or {*keys} & {*FEEDBACK.roles["rating"].names.split()}
+    return (not rated or rated == "none") and not words & KINDS_OF_ITEM
 
 
 def _chosen(header: Row, form: Form, options: FileOptions) -> dict[str, int]:

@@ -40,6 +40,7 @@ STATES = dict.fromkeys([*YES_WORDS, "t", "1", "in stock", "available", "active",
 STATES |= dict.fromkeys([*NO_WORDS, "f", "0", "out of stock", "unavailable", "inactive"], False)
 STATES |= {"in_stock": True, "out_of_stock": False, "closed": False, "discontinued": False}
 NO_CATEGORY = "(no genres listed)"  # MovieLens
+EXPORTED = ("item_id", "title", "categories", "available")  # a header that implies a|b categories
 _RATING_WITH_UNIT = re.compile(r"(?i)\d[\d.,]* ?(/ ?\d+|%|(stars?|out of|of)\b.*)|[★☆⭐*]+")
 _SALE_WORD = re.compile("(?i)open|clos|avail|stock|activ|stat[eu]|discont|delet|hid|sold|publish")
 
@@ -72,6 +73,7 @@ USERS = _id_names("user customer member reviewer visitor account profile client 
 USER_IDS = [name for name in USERS.split() if name.endswith("id")]
 _ITEMS = _id_names("item movie product book film sku asin isbn article song track video game")
 _ITEMS += " stockcode " + _id_names("anime business recipe content post joke show artist album i")
+KINDS_OF_ITEM = {*_ITEMS.split(), "tv", "tvshow", "series", "tvseries", "music", "podcast"}
 _EVENTS = """eventtype eventname event eventkind actiontype action behaviortype behavior behaviour
     interactiontype interaction activitytype activity kind type"""
 _RATINGS = """rating ratings bookrating userrating stars starrating score overall rate liked like

@@ -1,8 +1,5 @@
 """An import from end to end: read and check every file, then merge into the store."""
 
-import atexit
-import gc
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -18,10 +15,6 @@ from siren_service.files.workspace import open_workspace
 def import_files(
     files: Sequence[str], item_files: Sequence[str], options: FileOptions, *, dry_run: bool
 ) -> None:
-    started = time.monotonic()
-    # Looking for garbage among the libraries' objects, now and at exit, costs a tenth of the time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     item_files = item_files or [file for file in files if archive_holds(file, CATALOGUE)]
     with open_workspace(options, print) as workspace, ThreadPoolExecutor(1) as meanwhile:
         # The store's libraries take as long to load as a million rows take to read.
@@ -30,5 +23,3 @@ def import_files(
         for file in files:
             read_feedback(file, ratings, events)
         storing.result().store(ratings, events, item_files, dry_run=dry_run)
-    seconds = time.monotonic() - started
-    print("Dry run: nothing was stored." if dry_run else f"Done in {seconds:.1f} s.")

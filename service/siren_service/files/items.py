@@ -4,7 +4,7 @@ import ast
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import Any, cast
@@ -16,16 +16,15 @@ from siren_service import attributes, limits
 from siren_service.attributes import AttributeType, check_name, check_value, type_of
 from siren_service.files.cells import EMPTY_WORDS, SPACES, TRUTHS, amount_sql, is_time, key
 from siren_service.files.dates import moment_sql
-from siren_service.files.forms import CATALOGUE, NO_CATEGORY, STATES, USER_IDS, USERS
+from siren_service.files.forms import CATALOGUE, EXPORTED, NO_CATEGORY, STATES, USER_IDS, USERS
 from siren_service.files.grids import separator_named, stage
-from siren_service.files.tables import OpenFile, Table, first_fault, open_file, text_faults
+from siren_service.files.tables import OpenFile, Table, counted, first_fault, open_file, text_faults
 from siren_service.files.text import Record
 from siren_service.store.sql import to_datetime
 
 # A column takes the first type that this share of its values has. Among lists, a lone name is one.
 _SHARES: dict[Any, float] = {"number": 0.9, "boolean": 0.9, "date": 0.9, "list": 0.1, "text": 0}
 _FAULTS = text_faults("item", needed=True) | text_faults("title", limits.TITLE_LENGTH)
-_FAULTS |= text_faults("description", attributes.DESCRIPTION_LENGTH)
 
 
 class ItemTable(Table):
@@ -36,7 +35,7 @@ class ItemTable(Table):
 
     def read(self, files: Sequence[str], stored: Mapping[str, AttributeType]) -> int:
         """Returns the number of items. `stored` has the types of the attributes that exist."""
-        self.types = dict(stored)
+        self.types, self._chosen = dict(stored), set[str]()  # `_chosen` have a type by request
         for given in files:
             with open_file(self.workspace, str(given), CATALOGUE) as file:
                 rows = stage(self.workspace, self._records(file))
@@ -58,22 +57,40 @@ class ItemTable(Table):
         is_feedback = not layout.has_header or {*map(key, layout.names)} & {*USERS.split()}
         if is_feedback and len(layout.columns) == 1 < len(layout.names):
             raise InputError("it does not look like a catalogue. If it is, give --title-column")
-        others = list(self._attributes(file))
-        names, columns, amounts = zip(*others, strict=True) if others else ((), (), ())
+        names, columns, amounts = [*zip(*self._attributes(file), strict=True)] or ((), (), ())
         texts = [f"if(raw_{c} IS NULL, NULL, ifnull({c}, ''))" for c in [*columns, *layout.columns]]
         query = f"""SELECT line, {first_fault(_FAULTS)}, [{", ".join(texts)}],
                            [{", ".join(amounts)}] FROM ({file.sql})"""
+        misfits: dict[str, list[Any]] = {}  # by name: how many, and the first one's place and cause
         for line, fault, cells, numbers in self.workspace.rows(query):
-            said = zip(layout.columns, cells[len(others) :], strict=True)
-            given = zip(names, cells, numbers, strict=False)
+            said = zip(layout.columns, cells[len(names) :], strict=True)
             try:
-                typed = {n: _typed(n, self.types[n], t, x) for n, t, x in given if t is not None}
-                if len(orjson.dumps(typed)) > attributes.ITEM_BYTES:
-                    raise InputError(f"its attributes take over {attributes.ITEM_BYTES:,} bytes")
                 edit = _fields({role: text for role, text in said if text is not None}, separator)
-                yield line, (edit["item_id"], orjson.dumps(edit | typed).decode()), fault
+                for name, why in self._fit(edit, zip(names, cells, numbers, strict=False)):
+                    misfits.setdefault(name, [0, f"{file.unit} {line}: {why}"])[0] += 1
+                yield line, (edit["item_id"], orjson.dumps(edit).decode()), fault
             except InputError as error:
                 yield line, (), fault or str(error)
+        for name, (count, first) in misfits.items():
+            self.workspace.say(f"  Left out {counted(count, 'value')} of {name}, first on {first}.")
+
+    def _fit(self, edit: dict[str, Any], given: Iterable[Any]) -> Iterator[tuple[str, str]]:
+        """Add a row's attributes to its edit. Yields each value that is left out, and why."""
+        typed, text, most = {}, edit.get("description", ""), attributes.DESCRIPTION_LENGTH
+        if len(text) > most or "\0" in text:
+            del edit["description"]
+            yield "description", f"it has over {most:,} characters, or a NUL"
+        for name, text, number in (cell for cell in given if cell[1] is not None):
+            try:
+                typed[name] = _typed(name, self.types[name], text, number)
+            except InputError as error:
+                if name in self._chosen:
+                    raise
+                yield name, str(error)
+        while len(orjson.dumps(typed)) > attributes.ITEM_BYTES:
+            del typed[name := max(typed, key=lambda name: len(orjson.dumps(typed[name])))]
+            yield name, f"the item's attributes take over {attributes.ITEM_BYTES:,} bytes"
+        edit |= typed
 
     def _attributes(self, file: OpenFile) -> Iterator[tuple[str, str, str]]:
         """Each one's name, its cell, and the cell as a number. A header may be `size:text`."""
@@ -89,6 +106,7 @@ class ItemTable(Table):
                 kind = dict(workspace.options.attribute).get(name, kind)
                 if kind == "none" or len({*self.types, name}) > attributes.MOST_ATTRIBUTES:
                     raise InputError("see --attribute" if kind == "none" else "one too many")
+                self._chosen |= {name} if kind else set()
                 kind = self.types.get(check_name(name)) or kind or self._infer_type(file, cell)
                 times = f"SELECT line, {cell} AS time FROM ({file.sql})"
                 number = moment_sql(workspace, cell, times) if kind == "date" else amount_sql(cell)
@@ -118,7 +136,7 @@ class ItemTable(Table):
             f"""SELECT min(categories) FILTER (regexp_matches(categories, '^[^{{[].*[,;]')),
                        bool_or('|' IN categories) FROM ({file.sql})"""
         )
-        if example and not (given or has_bars):
+        if example and not (given or has_bars or tuple(file.layout.names) == EXPORTED):
             raise InputError(
                 f"is {example[:60]!r} several categories? Give --category-separator comma or "
                 "semicolon if so, or --category-separator bar if it is one"
@@ -142,11 +160,11 @@ def _fields(said: Mapping[str, str], separator: str) -> dict[str, Any]:
 
 
 def _typed(name: str, kind: AttributeType, text: str, number: float | None) -> Any:
-    if kind == "text" or not text:
+    if kind == "text" or not text or (kind, type_of(text)) == ("date", "date"):
         return check_value(text)
     if text.lower() in EMPTY_WORDS:
         return ""
-    if kind == "date" and type_of(text) != "date" and number and abs(number) < 6e16:
+    if kind == "date" and number is not None and abs(number) < 6e16:
         return to_datetime(int(number)).isoformat().removesuffix("T00:00:00+00:00")
     value = _list(text, "|") if kind == "list" else _guess(text, number)
     value = STATES.get(text.lower(), value) if kind == "boolean" else value

@@ -22,6 +22,7 @@ type Faults = dict[str, str]  # an SQL condition: its message
 
 class OpenFile(NamedTuple):
     number: int
+    unit: str  # what a row is called
     layout: Layout
     # Selects `line`, `fault`, each role's text (NULL where empty), and `raw_ROLE` (where absent).
     # A column without a role is `otherN`, after its position.
@@ -51,7 +52,7 @@ def open_file(workspace: Workspace, given: str, form: Form) -> Iterator[OpenFile
         if not workspace.all(f"SELECT line FROM ({sql}) LIMIT 1"):
             raise InputError(f"it has no {form.noun}")
         workspace.files.append((name, grid.unit))
-        yield OpenFile(len(workspace.files) - 1, layout, sql)
+        yield OpenFile(len(workspace.files) - 1, grid.unit, layout, sql)
     except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
         raise InputError(f"{name} cannot be read: {first_line(error)}") from error
     except InputError as error:

@@ -29,7 +29,7 @@ REST_SECONDS = 5.0
 MISSES_BEFORE_SAMPLING, SAMPLED_ONE_IN = 500, 20
 LARGEST_ENTRY = 2**18
 # The braces put all keys in one slot of a Redis cluster, so that one command can name many.
-PREFIX = f"{{siren}}:{RELEASE}:".encode()
+PREFIX = f"siren:{{lists}}:{RELEASE}:".encode()
 # One command: the client spends far longer on each of a pipeline's than Redis does.
 SET_ALL = "for n, key in ipairs(KEYS) do redis.call('SETEX', key, ARGV[1], ARGV[n + 1]) end"
 

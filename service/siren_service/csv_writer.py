@@ -1,12 +1,19 @@
 """CSV that a spreadsheet shows as text, and that the reader takes back unchanged."""
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from io import StringIO, TextIOWrapper
 from itertools import batched, chain
 from typing import TextIO
 
-from siren_service.files.cells import guard
+from siren_service.files.cells import NEEDS_GUARD
+
+_needs_guard = re.compile(NEEDS_GUARD).search
+
+
+def guard(text: str) -> str:
+    return "'" + text if _needs_guard(text) else text
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
