@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 
 import pytest
@@ -13,6 +15,11 @@ hypothesis_settings.load_profile("seeded")
 # A developer's own settings must never point the tests at real data.
 for name in [name for name in os.environ if name.startswith("SIREN_")]:
     del os.environ[name]
+
+
+def pytest_sessionfinish():
+    # `siren import` skips the last collection of garbage, and torch's libraries would report leaks.
+    atexit.unregister(gc.freeze)
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from siren_model.fitting import train_in_child
+from siren_model.training import train
 
 USERS_PER_CAMP, ITEMS_PER_CAMP = 40, 30
 ODD_IDS = ["nan", "NA", "null", "007", "7", "AC/DC", "a b", "100%", "é", "..", "a%2Fb", "x?y#z"]
@@ -33,9 +33,9 @@ _fitted = {}
 
 
 def train_once(ratings, settings, **options):
-    """The real trainer, run once for each distinct input: starting torch takes seconds."""
+    """The real trainer, in this process and once for each input: starting torch takes seconds."""
     columns = (ratings.users, ratings.items, ratings.kinds, ratings.values)
     key = (*(c.tobytes() for c in columns), *ratings.texts.items(), ratings.scale, settings)
     if key not in _fitted:
-        _fitted[key] = train_in_child(ratings, settings, progress=False)
+        _fitted[key] = train(ratings, settings, progress=False)
     return _fitted[key]
