@@ -75,7 +75,7 @@ def test_the_numpy_encoder_computes_what_torch_trained(options):
     }
     params = EncoderParams(*[PerBlock(taste=1)] * 2, 1e-9 * network.hears_dislikes, reach=1)
     items = np.pad(network.table.data.numpy(), [(0, 0), (0, 1)])
-    encoded = Encoder(weights, params, Blocks.of(16), items).encode(edges, np.zeros(24)).vectors
+    encoded = Encoder(weights, params, Blocks.of(16), items).encode(edges).vectors
     np.testing.assert_allclose(encoded[batch.users, :16], expected, atol=0.02)  # for bfloat16
 
 

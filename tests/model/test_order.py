@@ -85,7 +85,7 @@ def test_torch_and_numpy_agree_on_every_state_and_tied_times_have_no_order():
         )
         assert times[state + 1] > times[state]
         columns = vectors[batch.rows[batch.items[past]]], batch.roles[past], batch.strengths[past]
-        z = encoder.messages(*columns, times[past]).messages.sum(axis=0) + encoder.shift
+        z = encoder.parts(*columns, times[past]).parts.sum(axis=0) @ encoder.output + encoder.shift
         np.testing.assert_allclose(z, states[state], atol=2e-3)
 
 

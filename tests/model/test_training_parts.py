@@ -74,7 +74,7 @@ def test_the_blend_weighs_the_block_that_predicts_and_drops_the_one_that_is_nois
     start = blend.untuned(ratings.edges, by_time=False)
     chosen, ndcg = blend.choose_blend(parts, split, start)
     other = "filter" if informed == "taste" else "taste"
-    assert getattr(chosen.recent, informed) > 4 * getattr(chosen.recent, other)
+    assert getattr(chosen.blocks, informed) > 4 * getattr(chosen.blocks, other)
     assert ndcg.mean() > blend.ndcg_of(parts, split.cases, start).mean()
 
     hopeless = replace(split, trending_ndcg=np.ones(len(ndcg)))

@@ -21,10 +21,8 @@ def upgraded(bundle: Bundle) -> Bundle:
     arrays["shunned"] = np.zeros(items, bool)
     if "encoder.dials" in arrays:
         learned, filtered, push, reach, memory, length_exponent = arrays["encoder.dials"].tolist()
-        weights = PerBlock(taste=learned, filter=filtered)
         params = EncoderParams(
-            weights,
-            weights,
+            PerBlock(taste=learned, filter=filtered),
             push,
             reach,
             length_exponent=length_exponent,

@@ -25,7 +25,7 @@ class EventTotals(NamedTuple):
 NO_EVENTS = EventTotals(*np.empty((3, 0), np.int32), *np.empty((2, 0)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class History:
     """The first seven are the user's edges, in ascending order of item: see `Feedback`."""
 
@@ -82,8 +82,8 @@ class History:
 
     @property
     def nbytes(self) -> int:
-        """About how much memory it takes."""
-        return 26 * len(self.items) + 25 * len(self.events.items) + 1_000
+        """About how much memory it takes, with the query that a scorer keeps for it."""
+        return 26 * len(self.items) + 37 * len(self.events.items) + 3_000
 
     def with_event(self, names: Iterable[str]) -> Ints:
         """The positions of the items with an event of one of these kinds, which may be "any"."""

@@ -24,12 +24,10 @@ SURPRISE_WITHOUT_LIKES = 0.6  # at least, since then dislikes are all there is t
 SURPRISE_SOFTNESS = 0.25  # of the step from unsurprising to surprising, in reaches
 TYPICAL_EDGES = 20
 MOST_EDGES = 5_000  # of one user: the newest
-HALF_AWAY = 30 * DAY  # after this long, the weights are midway between `recent` and `away`
 
 
 class EncoderParams(NamedTuple):
-    recent: PerBlock  # the weights of the blocks, for a user who has just been active
-    away: PerBlock  # the same after a long absence
+    blocks: PerBlock  # their weights
     push: float  # of a surprising dislike, in multiples of its own message; 0 ignores dislikes
     reach: float  # how far below the user's best score a dislike is still half surprising
     least_push: float = 0.0  # above 1, every dislike steers away
@@ -40,11 +38,11 @@ class EncoderParams(NamedTuple):
     memory: float = 0.0
 
     def as_json(self) -> dict[str, Any]:
-        return self._asdict() | {"recent": self.recent._asdict(), "away": self.away._asdict()}
+        return self._asdict() | {"blocks": self.blocks._asdict()}
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
-        return cls(**{**values, **{name: PerBlock(**values[name]) for name in ("recent", "away")}})
+        return cls(**{**values, "blocks": PerBlock(**values["blocks"])})
 
 
 @dataclass
@@ -56,16 +54,9 @@ class Encoding:
     taste: Floats  # [edges]: the factor on the item's row, in the message to each block
     text: Floats
     filter: Floats
-    order: Floats  # [edges, width of the block]: whole messages
+    order: Floats  # [edges, width of the block]: before the block's `output`
     attended: Attended
     pushes: Floats  # [edges]
-
-
-def absence(edges: Edges, present: float | Floats) -> Floats:
-    """[users]: 0 for one who has just been active, or is undated, and 1 for one long gone."""
-    gaps = np.fmax(present - edges.newest_times(), 0)
-    shares: Floats = gaps / (gaps + HALF_AWAY)
-    return shares
 
 
 class Encoder:
@@ -88,8 +79,8 @@ class Encoder:
         self._is_probe = np.zeros(len(item_vectors) + 1, bool)  # the last is for newer items
         self._is_probe[self.probes] = True
 
-    def encode(self, edges: Edges, away: Floats) -> Encoding:
-        """`edges` has the model's codes of kinds, and `away` [users] is from `absence`."""
+    def encode(self, edges: Edges) -> Encoding:
+        """`edges` has the model's codes of kinds."""
         edges, blocks, params = self._informative(edges), self.blocks, self.params
         count, owners, liked = edges.shape[0], edges.users, edges.liked
         weights = self.kind_weights[edges.kinds] * (liked | (params.push > 0))
@@ -101,10 +92,7 @@ class Encoder:
             weights *= edges.strengths
         interests = np.where(liked, weights, DISLIKE_INTEREST * weights)
 
-        block_weights = np.add(
-            params.recent, np.outer(away, np.subtract(params.away, params.recent))
-        )
-        of_taste, of_text, of_order, of_filter = block_weights.T
+        of_text, of_order = params.blocks.text, params.blocks.order
         signed = np.array([weights * liked, weights * ~liked, interests], np.float32)
         sums = np.empty((count, 3, blocks.similarity))
         vectors = np.ones((count, blocks.width))
@@ -115,24 +103,23 @@ class Encoder:
             sums[user] = signed[:, start:end] @ rows[:, : blocks.similarity]
             vectors[user, blocks.filter] = signed[2, start:end] @ self.filter[items]
             if self.order:
-                z = self._order(edges, slice(start, end), rows, of_order[user], order)
+                z = self._order(edges, slice(start, end), rows, of_order, order)
                 vectors[user, blocks.order] = z
 
-        if params.length_exponent:
-            lengths = np.diff(edges.offsets).clip(1) / TYPICAL_EDGES
-            of_taste = of_taste * lengths**-params.length_exponent
+        lengths = np.diff(edges.offsets).clip(1) / TYPICAL_EDGES
+        of_taste = params.blocks.taste * lengths**-params.length_exponent
         attended = self.attention(np.ascontiguousarray(sums[:, :2, blocks.taste]), liked_share)
         vectors[:, blocks.taste] = of_taste[:, None] * attended.z
-        vectors[:, blocks.text] = of_text[:, None] * sums[:, 2, blocks.text]
+        vectors[:, blocks.text] = of_text * sums[:, 2, blocks.text]
         filtered = vectors[:, blocks.filter]
-        of_filter = of_filter / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
+        of_filter = params.blocks.filter / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
         filtered *= of_filter[:, None]
 
         encoding = Encoding(
             vectors,
             edges,
             taste=weights * of_taste[owners],
-            text=interests * of_text[owners],
+            text=interests * of_text,
             filter=interests * of_filter[owners],
             order=order,
             attended=attended,
@@ -180,18 +167,18 @@ class Encoder:
         return edges if counts.all() else edges.select(counts)
 
     def _order(self, edges: Edges, own: slice, rows: Floats, weight: float, out: Floats) -> Floats:
-        """One user's `order` block. Their messages go into `out`."""
+        """One user's `order` block. The parts that it is made of go into `out`."""
         assert self.order
         if not len(rows):
             return weight * self.order.shift
         roles = roles_of(edges.kinds[own], edges.liked[own], edges.aversions[own])
         strengths = edges.strengths[own] * (edges.liked[own] | (self.params.push > 0))
-        places, messages = self.order.messages(
+        places, parts = self.order.parts(
             rows[:, self.blocks.order], roles, strengths, edges.times[own]
         )
-        messages *= weight
-        out[own.start + places] = messages
-        z: Floats = messages.sum(axis=0) + weight * self.order.shift
+        parts *= weight
+        out[own.start + places] = parts
+        z: Floats = parts.sum(axis=0) @ self.order.output + weight * self.order.shift
         return z
 
     def _direct_messages(self, encoding: Encoding, rows: Ints) -> tuple[Floats, Floats]:
@@ -205,7 +192,8 @@ class Encoder:
             (blocks.filter, encoding.filter, self.filter[items]),
         ):
             np.multiply(factors[rows, None].astype(np.float32), source, out=messages[:, block])
-        messages[:, blocks.order] = encoding.order[rows]
+        if self.order:
+            messages[:, blocks.order] = encoding.order[rows] @ self.order.output
         return messages, vectors
 
     def _steer(self, encoding: Encoding) -> None:

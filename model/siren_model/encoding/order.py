@@ -2,10 +2,11 @@
 
     x_j = LayerNorm(item_j) ⊙ role_j · strength_j
     S_g = Σ_j w_gj x_j / √(Σ_j w_gj²),    w_gj = exp(clock_g(j) - clock_g(newest))
-    z   = LayerNorm(Σ_g gate_g ⊙ S_g) ⊙ scale + shift
+    z   = LayerNorm(Σ_g gate_g ⊙ S_g) · output + shift
 
 Each sum g has a clock of its own, which counts steps or days. Edges with one timestamp have
-the same reading on every clock, so they have no order.
+the same reading on every clock, so they have no order. Without the matrix `output`, one episode
+would lead to the one before as much as to the one after.
 """
 
 from collections.abc import Mapping
@@ -39,17 +40,17 @@ def clocks(steps: Ints, times: Floats) -> Floats:
 
 class Ordered(NamedTuple):
     rows: Ints  # the edges that count
-    messages: Floats  # [rows, d]: with `shift`, they add up to z
+    parts: Floats  # [rows, d]: z is their sum · output + shift
 
 
 class OrderEncoder:
     def __init__(self, weights: Mapping[str, Floats]) -> None:
         self.roles, self.gates = weights["order.roles"], weights["order.gates"]
-        self.scale, self.shift = weights["order.scale"], weights["order.shift"]
+        self.output, self.shift = weights["order.output"], weights["order.shift"]
 
-    def messages(self, vectors: Floats, roles: Ints, strengths: Floats, times: Floats) -> Ordered:
+    def parts(self, vectors: Floats, roles: Ints, strengths: Floats, times: Floats) -> Ordered:
         """From one user's edges. An undated edge is older than any other."""
-        times = np.nan_to_num(times)
+        times = np.where(np.isnan(times), 0, times)
         rows = times.argsort(kind="stable")[-WINDOW:]
         times = times[rows]
         readings = clocks(times.searchsorted(times, side="right"), times)
@@ -61,7 +62,7 @@ class OrderEncoder:
         x /= np.sqrt(np.vecdot(x, x) / x.shape[1] + EPSILON)[:, None]
         parts = _centred(weights.astype(np.float32).T @ self.gates * x * self.roles[roles[rows]])
         total = parts.sum(axis=0)
-        parts *= self.scale / np.sqrt(total @ total / len(total) + EPSILON)
+        parts /= np.sqrt(total @ total / len(total) + EPSILON)
         return Ordered(rows, parts)
 
 

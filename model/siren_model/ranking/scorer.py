@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from siren_model.data.popularity import ALL_TIME, Popularity
 from siren_model.data.text import ItemText
 from siren_model.data.trend import Trend
 from siren_model.encoding.bias import live_terms
-from siren_model.encoding.encoder import Encoding, absence
+from siren_model.encoding.encoder import Encoding
 from siren_model.encoding.own import PASSED_OVER, OwnScorer
 from siren_model.encoding.text import TextEncoder
 
@@ -36,6 +37,11 @@ class Query(NamedTuple):
     vector: Floats  # [width] float32
     own_items: Ints = NO_POSITIONS  # ascending positions, which a search alone would misjudge
     own_scores: Floats = np.empty(0, np.float32)  # to add to their scores
+
+
+class _Encoded(NamedTuple):
+    query: Query | None
+    reading: int  # of the live counts, which the scores of the user's own items depend on
 
 
 class _Explained(NamedTuple):
@@ -66,6 +72,8 @@ class Scorer:
         self._has_text = bool(self._encoder and self._encoder.blocks.widths["text"])
         self._waiting: tuple[Ints, Floats] | None = None
         self._explained: _Explained | None = None
+        self._encoded: WeakKeyDictionary[History, _Encoded] = WeakKeyDictionary()
+        self._readings = 0  # of the live counts
 
     @property
     def follows_users(self) -> bool:
@@ -77,6 +85,7 @@ class Scorer:
         popularity.resize(len(self.positions.modelled))
         self.trending, self._likes = self.trend.of(popularity), popularity.counts[ALL_TIME].copy()
         self._present, self._waiting = popularity.present, None
+        self._readings += 1
         if self.model is None:
             return
         first_newer = len(self.model.item_ids)
@@ -114,6 +123,7 @@ class Scorer:
             vectors[:, encoder.blocks.bias] = model.live.new_item_bias
             encoder.items[positions[newer]], encoder.filter[positions[newer]] = vectors, inputs
             self._waiting = self._explained = None
+            self._encoded.clear()
 
     def has_vector(self, positions: Ints) -> Mask:
         found = positions < len(self.positions.modelled)
@@ -138,7 +148,12 @@ class Scorer:
         if self.model is None or not histories:
             return [None] * len(histories)
         if self._encoder:
-            return self._queries(histories, self._encode(histories))
+            if stale := [each for each in histories if not self._is_encoded(each)]:
+                for history, query in zip(
+                    stale, self._queries(stale, self._encode(stale)), strict=True
+                ):
+                    self._encoded[history] = _Encoded(query, self._readings)
+            return [self._encoded[history].query for history in histories]
         # That recipe takes an event for a rating, so its item does not come back.
         vectors, rows = self.model.user_vectors, self.model.user_ids.rows(user_ids)
         owns = (history.items[~history.blocks] for history in histories)
@@ -222,21 +237,27 @@ class Scorer:
             self.described = np.union1d(self.described, added[: MOST_NEWER - len(self.described)])
         return self.described
 
+    def _is_encoded(self, history: History) -> bool:
+        kept = self._encoded.get(history)
+        return kept is not None and (
+            not len(history.events.items) or kept.reading == self._readings
+        )
+
     def _encode(self, histories: Sequence[History]) -> Encoding:
         assert self.model
         assert self._encoder
-        edges, params = Edges.of(histories), self._encoder.params
+        edges = Edges.of(histories)
         for vocabulary in {h.vocabulary for h in histories if h.vocabulary.added}:
             edges = replace(edges, kinds=vocabulary.codes_in(self.model.vocabulary)[edges.kinds])
-        if params.recent == params.away:
-            return self._encoder.encode(edges, np.zeros(len(histories)))
-        return self._encoder.encode(edges, absence(edges, self._present))
+        return self._encoder.encode(edges)
 
     def _queries(self, histories: Sequence[History], encoding: Encoding) -> list[Query | None]:
         assert self.model
         assert self._encoder
         vectors, sizes = encoding.vectors.astype(np.float32), np.diff(encoding.edges.offsets)
-        queries = [Query(v) if size else None for v, size in zip(vectors, sizes, strict=True)]
+        queries = [
+            Query(v.copy()) if size else None for v, size in zip(vectors, sizes, strict=True)
+        ]
         with_events = [at for at, history in enumerate(histories) if len(history.events.items)]
         if with_events:
             scorer = OwnScorer(self.model.weights, self._encoder, self.model.vocabulary)
@@ -246,7 +267,9 @@ class Scorer:
                 items = np.concatenate([own.items, own.passed_over])
                 scores = np.append(scorer.scores(own), np.full(len(own.passed_over), PASSED_OVER))
                 order = items.argsort(kind="stable")
-                queries[at] = Query(vectors[at], items[order], scores[order].astype(np.float32))
+                queries[at] = Query(
+                    vectors[at].copy(), items[order], scores[order].astype(np.float32)
+                )
         return queries
 
 

@@ -16,8 +16,8 @@ from siren_model.data.interactions import Interactions
 from siren_model.data.popularity import Popularity, present_in
 from siren_model.data.replay import Replay
 from siren_model.data.trend import Trend
-from siren_model.encoding.encoder import absence
 from siren_model.evaluation import metrics
+from siren_model.training.loop import rough_products
 
 K = 10
 SCORES_PER_CHUNK = 4_000_000
@@ -57,11 +57,6 @@ class Cases:
         return np.array([self.replay.present_at(time) for time in self.times.tolist()])
 
     @cached_property
-    def away(self) -> Floats:
-        """[cases]: see `absence`."""
-        return absence(self.edges, self.presents) if self.by_time else np.zeros(len(self.users))
-
-    @cached_property
     def people(self) -> Ints:
         """[cases]: the users, numbered from 0."""
         return np.unique(self.users, return_inverse=True)[1]
@@ -92,7 +87,8 @@ class Cases:
         size = max(SCORES_PER_CHUNK // len(items), 64)
         buffer = torch.empty(min(size, len(queries)), len(items))
         for chunk in _cut(slice(0, len(queries)), size):
-            scores = torch.mm(queries[chunk], items.T, out=buffer[: chunk.stop - chunk.start])
+            with rough_products():
+                scores = torch.mm(queries[chunk], items.T, out=buffer[: chunk.stop - chunk.start])
             own = slice(*self.edges.offsets[[chunk.start, chunk.stop]])
             scores.numpy()[self.edges.users[own] - chunk.start, self.edges.items[own]] = -np.inf
             yield chunk, scores

@@ -61,6 +61,17 @@ def mixed_precision() -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=native, cache_enabled=False)
 
 
+@contextmanager
+def rough_products() -> Iterator[None]:
+    """As `mixed_precision`, but results are float32, so that close scores do not tie."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
 def optimise(
     optimiser: Optimiser,
     losses: Callable[[], Iterable[Tensor]],

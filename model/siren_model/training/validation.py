@@ -18,6 +18,7 @@ from siren_model.training.cases import Cases
 SHARE = replaying.SHARE
 MOST_NEWEST = 50_000  # rows
 MOST_CASES, LEAST_MOST_CASES = 10_000, 2_000
+ENOUGH_TARGETS = 20_000  # where they are drawn at random, further users only cost time
 MOST_MOMENTS = 4_000  # cases in a replay, where each takes longer
 FEWEST_USERS = 20  # below this, a figure would be noise
 SCORES_PER_PASS = 200_000_000
@@ -69,6 +70,8 @@ def hold_out(
             held = data.select(replay.held).edges
             return HoldOut(replay.known, held, cases, own_cases, trends[best], scores[best])
 
+    per_user = SHARE * int(data.edges.likes.sum()) / len(data.user_ids)
+    most_cases = min(max(round(ENOUGH_TARGETS / per_user), LEAST_MOST_CASES), most_cases)
     hidden_edges, hidden_goals = _at_random(data, pool, share, most_cases, random)
     known, held = data.select(~hidden_edges & ~hidden_goals), data.select(hidden_edges).edges
     likes = held.select(held.liked)

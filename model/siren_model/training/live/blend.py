@@ -20,6 +20,7 @@ from siren_model.data.trend import Trend
 from siren_model.encoding.bias import FixedTerms, live_terms
 from siren_model.encoding.blocks import PerBlock
 from siren_model.encoding.encoder import TYPICAL_EDGES
+from siren_model.evaluation.metrics import standard_error
 from siren_model.training.cases import Cases, K, beats
 from siren_model.training.live.parts import (
     FIRM,
@@ -34,28 +35,30 @@ from siren_model.training.live.parts import (
 from siren_model.training.live.taste.model import POPULARITY
 from siren_model.training.validation import HoldOut
 
-SHORTLIST = 60
+SHORTLIST = 50
 SOFTNESS = 0.2  # of the step by which a rival outranks a target, in log-odds
 GAIN_WORTH = 10.0  # of a target in first place, beside the prior
 SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 ROUNDS = 2  # each makes its shortlists by the weights of the last
 PRIOR_STRENGTH = 20.0  # how many targets' worth the starting weights have
 LEAST_WEIGHT = 0.01  # of a block, so that a dislike always steers and ties are broken by taste
-USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that firmer steering may cost
+SURE_LEAD = 2.5  # standard errors
+USUAL_COST, FIRM_COST = 0.025, 0.01  # the shares of nDCG that firmer steering may cost
 
 # Too little to validate on: learned vectors overfit, and a dislike is taken at its word.
-_CAUTIOUS = PerBlock(taste=0.25, text=0.3, filter=1.0)
-UNVALIDATED = Blend(_CAUTIOUS, _CAUTIOUS, FixedTerms(POPULARITY, 0.3), steering=FIRM)
+UNVALIDATED = Blend(
+    PerBlock(taste=0.25, text=0.3, filter=1.0), FixedTerms(POPULARITY, 0.3), steering=FIRM
+)
 
 
 def untuned(edges: Edges, *, by_time: bool) -> Blend:
     # The filter is worth more the longer the histories are.
     filtered = min(0.07 * math.sqrt(np.count_nonzero(edges.liked) / edges.shape[0]), 0.75)
-    lasting = PerBlock(taste=1.0, text=0.2, order=LEAST_WEIGHT, filter=filtered)
     if not by_time:
-        return Blend(lasting, lasting, FixedTerms(POPULARITY))
-    recent = PerBlock(taste=0.3, text=0.3, order=0.6, filter=0.3 * filtered)
-    return Blend(recent, lasting, FixedTerms(), counts=(0.1, 0.1, 0.1, 0.1, 0.1, 0.0))
+        blocks = PerBlock(taste=1.0, text=0.2, order=LEAST_WEIGHT, filter=filtered)
+        return Blend(blocks, FixedTerms(POPULARITY))
+    blocks = PerBlock(taste=0.3, text=0.3, order=0.6, filter=0.3 * filtered)
+    return Blend(blocks, FixedTerms(), counts=(0.1, 0.1, 0.1, 0.1, 0.1, 0.0))
 
 
 def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Floats]:
@@ -71,14 +74,20 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
             ndcg = before
             break
         blend = fitted
-    if beats(split.trending_ndcg, ndcg, z_threshold=0.5):
-        blend = _impersonal(blend, split.trend if cases.by_time else Trend())
-        ndcg = ndcg_of(parts, cases, blend)
-    return blend, ndcg
+    # The less sure its lead over trending, the nearer to trending the blend is moved.
+    lead = ndcg - split.trending_ndcg
+    sureness = float(lead.mean()) / max(SURE_LEAD * standard_error(lead), 1e-12)
+    if sureness >= 1:
+        return blend, ndcg
+    plain = _impersonal(blend, split.trend if cases.by_time else Trend())
+    blend = (
+        _with_weights(blend, _flat(plain).lerp(_flat(blend), sureness)) if sureness > 0 else plain
+    )
+    return blend, ndcg_of(parts, cases, blend)
 
 
 def is_personal(blend: Blend) -> bool:
-    return max(blend.recent) > LEAST_WEIGHT
+    return max(blend.blocks) > LEAST_WEIGHT
 
 
 def ndcg_of(parts: Parts, cases: Cases, blend: Blend) -> Floats:
@@ -111,7 +120,7 @@ class Shortlists(NamedTuple):
     @classmethod
     def of(cls, parts: Parts, cases: Cases, blend: Blend) -> Shortlists:
         encoder = parts.encoder(blend)
-        vectors, table = encode_all(encoder, cases.edges, cases.away), encoder.items.modelled
+        vectors, table = encode_all(encoder, cases.edges), encoder.items.modelled
         shape = len(vectors), min(SHORTLIST, len(table))
         items, padding = np.empty(shape, np.int64), torch.empty(shape)
         live = np.empty((*shape, len(NO_COUNTS)), np.float32)
@@ -142,24 +151,29 @@ class Shortlists(NamedTuple):
 
 
 # Where a blend's weights are, once it is flat.
-_RECENT, _AWAY, _SHARED, _LENGTH = slice(0, 4), slice(4, 8), slice(8, 17), 17
-_FIXED, _COUNTS = slice(8, 11), slice(11, 17)
+_BLOCKS, _FIXED, _COUNTS, _LENGTH = slice(0, 4), slice(4, 7), slice(7, 13), 13
+_SHARED = slice(_FIXED.start, _COUNTS.stop)
 
 
 def _flat(blend: Blend) -> Tensor:
-    return torch.tensor(
-        [*blend.recent, *blend.away, *blend.fixed, *blend.counts, blend.length_exponent]
+    return torch.tensor([*blend.blocks, *blend.fixed, *blend.counts, blend.length_exponent])
+
+
+def _with_weights(blend: Blend, flat: Tensor) -> Blend:
+    weights = flat.tolist()
+    return blend._replace(
+        blocks=PerBlock(*weights[_BLOCKS]),
+        fixed=FixedTerms(*weights[_FIXED]),
+        counts=tuple(weights[_COUNTS]),
+        length_exponent=weights[_LENGTH],
     )
 
 
 def _block_weights(weights: Tensor, cases: Cases) -> Tensor:
     """[cases, blocks], as the encoder applies them."""
-    away = torch.from_numpy(cases.away).float()[:, None]
     lengths = torch.from_numpy(np.diff(cases.edges.offsets).clip(1) / TYPICAL_EDGES).float()
     is_taste = torch.tensor(PerBlock(taste=1))
-    return weights[_RECENT].lerp(weights[_AWAY], away) * lengths[:, None] ** (
-        -weights[_LENGTH] * is_taste
-    )
+    return weights[_BLOCKS] * lengths[:, None] ** (-weights[_LENGTH] * is_taste)
 
 
 def _fit(shortlists: Shortlists, start: Blend, prior: Blend) -> Blend:
@@ -173,13 +187,13 @@ def _fit(shortlists: Shortlists, start: Blend, prior: Blend) -> Blend:
         return -shortlists.scores(weights).log_softmax(1)[owners, slots] @ worth
 
     def lost_gain(weights: Tensor) -> Tensor:
-        scores = shortlists.scores(weights)[owners]
+        scores = shortlists.scores(weights).index_select(0, owners)
         leads = scores - scores.gather(1, slots[:, None])
         ranks = torch.sigmoid(leads / SOFTNESS).sum(1) + 0.5  # from 1: its own lead counts a half
         return -GAIN_WORTH * (1 / torch.log2(ranks + 1)) @ worth
 
     low, high = np.zeros(len(_flat(prior))), np.full(len(_flat(prior)), 10.0)
-    low[: _AWAY.stop], high[_LENGTH] = LEAST_WEIGHT, 0.5
+    low[_BLOCKS], high[_LENGTH] = LEAST_WEIGHT, 0.5
     low[_FIXED] = FixedTerms(popularity=-2, approval=0, novelty=-5)
     if not cases.by_time:  # which says nothing of time, nor of new items
         high[_COUNTS] = 0
@@ -200,18 +214,8 @@ def _fit(shortlists: Shortlists, start: Blend, prior: Blend) -> Blend:
     sharpest = minimised(lost_gain, likeliest, likeliest)
     is_scaled = torch.arange(len(sharpest)) != _LENGTH
     scaled = (sharpest * torch.where(is_scaled, factor, 1) for factor in SCALES)
-    best = (
-        min(scaled, key=lambda weights: float(misfit(weights)))
-        .clamp(min=torch.tensor(low))
-        .tolist()
-    )
-    return start._replace(
-        recent=PerBlock(*best[_RECENT]),
-        away=PerBlock(*best[_AWAY if cases.by_time else _RECENT]),
-        fixed=FixedTerms(*best[_FIXED]),
-        counts=tuple(best[_COUNTS]),
-        length_exponent=best[_LENGTH],
-    )
+    best = min(scaled, key=lambda weights: float(misfit(weights)))
+    return _with_weights(start, best.clamp(min=torch.tensor(low)))
 
 
 def _impersonal(blend: Blend, trend: Trend) -> Blend:
@@ -219,7 +223,7 @@ def _impersonal(blend: Blend, trend: Trend) -> Blend:
     counts, least = list(NO_COUNTS), PerBlock(*[LEAST_WEIGHT] * 4)
     counts[ALL_TIME] = 0.05 if trend.weight else 2.0
     counts[trend.row] = 2.0 if trend.weight else 0.0
-    return Blend(least, least, FixedTerms(), tuple(counts), steering=blend.steering)
+    return Blend(least, FixedTerms(), tuple(counts), steering=blend.steering)
 
 
 def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
@@ -230,7 +234,7 @@ def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
     def outcome(steering: Steering) -> tuple[Blend, Floats, Floats]:
         blend = start._replace(steering=steering)
         encoder = parts.encoder(blend)
-        lists = cases.lists(encode_all(encoder, cases.edges, cases.away), encoder.items.modelled)
+        lists = cases.lists(encode_all(encoder, cases.edges), encoder.items.modelled)
         aversions = np.pad(held.aversions, (0, 1))[held.find(cases.users[:, None], lists)]
         return blend, cases.ndcg(lists), np.bincount(cases.people, aversions.sum(axis=1))
 

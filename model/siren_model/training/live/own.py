@@ -81,11 +81,11 @@ def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
     vocabulary, encoder = cases.known.vocabulary, parts.encoder(blend)
     weights = prior_weights(vocabulary) | {"own.item_facts": item_facts(cases.known)}
     scorer, in_training = OwnScorer(weights, encoder, vocabulary), parts.live_bias(blend)
-    vectors = encode_all(encoder, cases.edges, cases.away)
+    vectors = encode_all(encoder, cases.edges)
     owns, base = [], []
     rivals = np.empty((len(vectors), min(RIVALS, len(in_training))), np.int64)
     for run, scores, terms in live_scores(parts, cases, blend, vectors):
-        encoding = encoder.encode(cases.edges.of_users(run.start, run.stop), cases.away[run])
+        encoding = encoder.encode(cases.edges.of_users(run.start, run.stop))
         live = np.array(blend.counts) @ terms - in_training
         best = scores.topk(min(RIVALS, scores.shape[1]))
         of_new, rivals[run] = best.values.logsumexp(1).clamp(min=-30).numpy(), best.indices.numpy()

@@ -38,24 +38,20 @@ GENTLE, USUAL, FIRM = Steering(2.2, 0.45, 0.0), Steering(2.6, 1.5, 0.5), Steerin
 class Blend(NamedTuple):
     """The weights of a score's terms."""
 
-    recent: PerBlock
-    away: PerBlock
+    blocks: PerBlock
     fixed: FixedTerms
     counts: tuple[float, ...] = NO_COUNTS  # of each row of `live_terms`
     length_exponent: float = 0.0
     steering: Steering = USUAL
 
     def as_json(self) -> dict[str, Any]:
-        nested = {
-            name: getattr(self, name)._asdict() for name in ("recent", "away", "fixed", "steering")
-        }
+        nested = {name: getattr(self, name)._asdict() for name in ("blocks", "fixed", "steering")}
         return self._asdict() | nested
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         nested: dict[str, Any] = {
-            "recent": PerBlock(**values["recent"]),
-            "away": PerBlock(**values["away"]),
+            "blocks": PerBlock(**values["blocks"]),
             "fixed": FixedTerms(**values["fixed"]),
             "steering": Steering(**values["steering"]),
             "counts": tuple(values["counts"]),
@@ -105,15 +101,11 @@ class Parts:
         likeliest = np.argsort(-bias - 1e-3 * self.fixed_terms[:, 0], kind="stable")[:PROBES]
         weights["probes"] = np.sort(likeliest)
 
-        def for_unit_text(of_blocks: PerBlock) -> PerBlock:
-            return of_blocks._replace(text=of_blocks.text / self.text_length**2)
-
         present = [
-            w for w, size in zip(blend.recent, self.blocks.widths.values(), strict=True) if size
+            w for w, size in zip(blend.blocks, self.blocks.widths.values(), strict=True) if size
         ]
         params = EncoderParams(
-            recent=for_unit_text(blend.recent),
-            away=for_unit_text(blend.away),
+            blocks=blend.blocks._replace(text=blend.blocks.text / self.text_length**2),
             push=blend.steering.push if self.hears_dislikes else 0.0,
             reach=blend.steering.reach * sum(present),  # it is a difference of scores
             least_push=LEAST_PUSH,
@@ -167,11 +159,9 @@ def batches_of(edges: Edges) -> list[slice]:
     return [slice(first, end) for first, end in pairwise(cuts.tolist())]
 
 
-def encode_all(encoder: Encoder, edges: Edges, away: Floats) -> Floats:
+def encode_all(encoder: Encoder, edges: Edges) -> Floats:
     """[users, width] float32, by the encoder that serves requests."""
     vectors = np.empty((edges.shape[0], encoder.blocks.width), np.float32)
     for users in batches_of(edges):
-        vectors[users] = encoder.encode(
-            edges.of_users(users.start, users.stop), away[users]
-        ).vectors
+        vectors[users] = encoder.encode(edges.of_users(users.start, users.stop)).vectors
     return vectors

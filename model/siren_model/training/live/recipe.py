@@ -12,7 +12,6 @@ from siren_model.bundle.fitted import Fitted, Live, Parent, Validation
 from siren_model.data.edges import Edges
 from siren_model.data.interactions import Interactions
 from siren_model.data.trend import Trend
-from siren_model.encoding.encoder import absence
 from siren_model.encoding.own import item_facts, prior_weights
 from siren_model.settings import Settings
 from siren_model.training import ranks
@@ -34,6 +33,8 @@ FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start i
 EPOCHS_PER_CHECK = 4
 UNCHECKED_EPOCHS = 16
 FINISH_EPOCHS = 8
+
+USELESS_SHARE = 0.05  # of the highest weight of a block
 
 WARM_PACE = 0.3  # times the root of the pace
 WARM_DECAY = 1.7
@@ -72,14 +73,15 @@ class _Training:
             self.by_time = cases.by_time
             best, best_epoch, curve = self._learn_until_stale(cases)
             self._begin_order(known)
-            if self.order:
-                self._learn_order(known, self._order_epochs(1 - FINISHING_SHARE))
+            self._learn_order_share(known, 1 - FINISHING_SHARE)
             parts = self._parts(known, best)
             untuned = blending.untuned(data.edges, by_time=self.by_time)
             blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
             self.own = fit_own(parts, split.own_cases, blend, self.own)
             validation = cases.report(ndcg, split.trending_ndcg, curve)
             del parts
+            if blend.blocks.order < USELESS_SHARE * max(blend.blocks):
+                self.order = None  # which saves its time here, and in every request
 
             held_share = 1 - len(split.known) / len(data)
             epochs = taste.paced(min(FINISH_EPOCHS * min(held_share / SHARE, 1), live.epochs))
@@ -88,7 +90,8 @@ class _Training:
                 taste.begin(start, taste.pace)
             self._fit_filter(data.edges, near=self.filter)
         self._learn_taste(data.edges, epochs)
-        self._learn_order(data.edges, self._order_epochs(FINISHING_SHARE))
+        has_held_rows = np.diff(data.offsets) > np.diff(split.known.offsets)
+        self._learn_order_share(data.edges, FINISHING_SHARE, has_held_rows)
         return self._fitted(blend, split.trend, validation)
 
     def from_parent(self, parent: Parent) -> Fitted | None:
@@ -121,7 +124,7 @@ class _Training:
         seen = np.bincount(edges.users[~parent.unseen], minlength=edges.shape[0])
         users = self._among_others(np.diff(known.offsets) > seen)
         self._learn_taste(known, 1, users)
-        self._learn_order(known, 1, users)
+        self._learn_order(known, 1, users, WARM_PACE)
         ndcg = blending.ndcg_of(self._parts(known), split.cases, blend)
         point = (1.0, time.perf_counter() - self.started, float(ndcg.mean()))
         validation = split.cases.report(ndcg, split.trending_ndcg, [point])
@@ -130,7 +133,7 @@ class _Training:
         taste.model.table.data.copy_(with_new_items(taste.model.table.data.cpu(), edges))
         users = self._among_others(np.diff(data.offsets) > np.diff(split.known.offsets))
         self._learn_taste(edges, 1, users)
-        self._learn_order(edges, 1, users)
+        self._learn_order(edges, 1, users, WARM_PACE)
         return replace(self._fitted(blend, split.trend, validation), lineage=parent.lineage)
 
     def _learn_until_stale(self, cases: Cases) -> tuple[Learnt, int, Curve]:
@@ -148,7 +151,7 @@ class _Training:
                 continue
             learnt = taste.learnt()
             encoder = self._parts(known, learnt).encoder(blend)
-            vectors = encode_all(encoder, cases.edges, cases.away)
+            vectors = encode_all(encoder, cases.edges)
             ndcg = ranks.agreed(cases.score(vectors, encoder.items.modelled))
             curve.append((epoch.number, time.perf_counter() - self.started, float(ndcg.mean())))
             stale = 0 if ndcg.mean() > highest.mean() * (1 + LEAST_GAIN) else stale + 1
@@ -178,23 +181,17 @@ class _Training:
             order = OrderTrainer(edges, self.words, width, kinds, self.random)
             self.order = order if always or order.has_enough else None
 
-    def _order_epochs(self, share: float) -> int:
-        epochs = min(self.order.epochs, self.settings.live.epochs) if self.order else 0
-        return max(round(share * epochs), 1)
+    def _learn_order_share(self, edges: Edges, share: float, needed: Mask | bool = False) -> None:
+        """That share of all its epochs. Less than one epoch has some users, with the `needed`."""
+        if self.order:
+            epochs = share * min(self.order.epochs, self.settings.live.epochs)
+            chosen = (self.random.random(edges.shape[0]) < epochs) | needed
+            self._learn_order(edges, max(round(epochs), 1), np.flatnonzero(chosen))
 
-    def _learn_order(self, edges: Edges, epochs: int, users: Ints | None = None) -> None:
+    def _learn_order(self, edges: Edges, epochs: int, users: Ints, pace: float = 1.0) -> None:
         if self.order:
             schedule = hold_then_decay if edges is self.data.edges else constant
-            pace = 1.0 if users is None else WARM_PACE
-            self.order.learn(
-                edges,
-                epochs,
-                schedule,
-                label="Order",
-                progress=self.progress,
-                users=users,
-                pace=pace,
-            )
+            self.order.learn(edges, epochs, schedule, users, pace, progress=self.progress)
 
     def _among_others(self, changed: Mask) -> Ints:
         """Those users and as many at random, or retrains in a row would forget the quiet ones."""
@@ -223,7 +220,7 @@ class _Training:
         encoder = parts.encoder(blend)
         weights = parts.weights | self.own | {"own.item_facts": item_facts(self.data)}
         return Fitted(
-            user_vectors=encode_all(encoder, edges, absence(edges, parts.popularity.present)),
+            user_vectors=encode_all(encoder, edges),
             item_vectors=encoder.items.modelled,
             taste_width=parts.blocks.similarity,
             trend=trend,

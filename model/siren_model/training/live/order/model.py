@@ -11,12 +11,14 @@ from siren_model.encoding.order import DISLIKE, DISLIKE_ROLE, EPSILON, FIRST_KIN
 from siren_model.training.graph import SparseMatrix
 from siren_model.training.layers import Dropout
 from siren_model.training.live.order.batches import Batch
+from siren_model.training.loop import mixed_precision
 from siren_model.training.softmax import softmax_loss
 
 START_SIZE = 0.03
 OWN_ROW_DROPPED = 0.3  # so that an item's text alone is enough, as it must be for a new item
 CHUNK = 16  # edges
-START_SCALE = 1.0
+TRANSITION_PACE = 0.1  # so that it moves slowly at the rate that suits the gates
+DENSE = ("roles", "gates", "scale", "transition", "shift")
 
 
 class OrderModel(nn.Module):
@@ -27,7 +29,8 @@ class OrderModel(nn.Module):
         self.table = nn.Parameter(torch.randn(sum(words.shape), d) * START_SIZE)
         self.roles = nn.Parameter(torch.ones(FIRST_KIND + kinds, d))
         self.gates = nn.Parameter(torch.full((SUMS, d), 0.5))
-        self.scale = nn.Parameter(torch.full((d,), START_SCALE))
+        self.scale = nn.Parameter(torch.ones(d))
+        self.transition = nn.Parameter(torch.zeros(d, d))
         self.shift = nn.Parameter(torch.zeros(d))
 
     def forward(self, items: Tensor, batch: Batch) -> Tensor:
@@ -40,7 +43,9 @@ class OrderModel(nn.Module):
         x = embedding(places, layer_norm(items, (d,), eps=EPSILON))
         x = self.dropout(x) * embedding(roles, self._roles()) * strengths[:, None]
         sums = _gated_sums(x, self.gates, batch.sequences, batch.clocks)
-        return layer_norm(sums, (d,), self.scale, self.shift, EPSILON)
+        with mixed_precision():
+            z = layer_norm(sums, (d,), eps=EPSILON) @ self._output()
+        return z + self.shift
 
     def loss(self, batch: Batch) -> Tensor:
         items = self._in_play(batch.rows)
@@ -52,14 +57,13 @@ class OrderModel(nn.Module):
     def arrays(self, has_edges: Mask) -> tuple[Floats, Floats, dict[str, Floats]]:
         """The items' vectors, the tokens' rows, and the weights that `OrderEncoder` takes."""
         own, tokens = np.split(self.table.detach().cpu().numpy().copy(), [self.words.shape[0]])
-        dense = {
-            "roles": self._roles(),
-            "gates": self.gates,
-            "scale": self.scale,
-            "shift": self.shift,
-        }
+        dense = {name: getattr(self, name) for name in DENSE}
+        dense |= {"roles": self._roles(), "output": self._output()}
         weights = {f"order.{name}": w.detach().cpu().numpy().copy() for name, w in dense.items()}
         return own * has_edges[:, None] + self.words @ tokens, tokens, weights
+
+    def _output(self) -> Tensor:
+        return self.scale.diag() + TRANSITION_PACE * self.transition
 
     def _roles(self) -> Tensor:
         return self.roles.index_fill(
@@ -109,7 +113,8 @@ def _gated_sums(x: Tensor, gates: Tensor, sequences: Ints, clocks: Floats) -> Te
     norms = squares.rsqrt_()
 
     carry = between @ (within[:, :, -1].transpose(0, 1) @ x).transpose(0, 1) * gates[:, None]
-    from_earlier = (carried * norms).permute(1, 2, 0) @ carry.transpose(0, 1)
-    weights = (within * norms[..., None]).permute(1, 2, 0, 3).flatten(2)
-    gated = (x[:, None] * gates[:, None]).flatten(1, 2)
-    return torch.baddbmm(from_earlier, weights, gated).flatten(0, 1)[:count]
+    total = (carried * norms).permute(1, 2, 0) @ carry.transpose(0, 1)
+    # One sum at a time, which stays in the processor's cache.
+    for weights, gate in zip(within * norms[..., None], gates, strict=True):
+        total = total.addcmul(weights @ x, gate)
+    return total.flatten(0, 1)[:count]

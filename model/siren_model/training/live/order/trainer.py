@@ -9,7 +9,7 @@ from siren_model.arrays import Floats, Ints
 from siren_model.data.edges import Edges
 from siren_model.training import ranks
 from siren_model.training.live.order.batches import Batches, Sequences
-from siren_model.training.live.order.model import OrderModel
+from siren_model.training.live.order.model import DENSE, OrderModel
 from siren_model.training.live.parts import Learnt
 from siren_model.training.live.words import Words
 from siren_model.training.loop import Schedule, optimise
@@ -18,7 +18,8 @@ from siren_model.training.optimiser import ROUNDS, Rates, RowOptimiser
 FEWEST_TARGETS = 500
 RATES = Rates(table=0.012, dense=0.01, table_decay=0.05, dense_decay=0.0)  # of one step
 EPOCHS = 8
-EDGES_TO_LEARN = 10_000_000  # over all epochs, at most, unless one epoch has more
+FEWEST_EPOCHS = 0.5
+EDGES_TO_LEARN = 5_000_000  # over all epochs, between those bounds
 FINISHING_SHARE = 0.4  # of the epochs
 
 
@@ -30,9 +31,9 @@ class OrderTrainer:
         self.sequences = Sequences(edges)
         # The fewer edges an item has, the sooner it is learnt by heart.
         per_item = len(edges) / np.count_nonzero(np.bincount(edges.items))
-        dropout = min(max(0.75 - 0.22 * math.log(per_item / 15), 0.1), 0.75)
+        dropout = min(max(0.65 - 0.19 * math.log(per_item / 15), 0.1), 0.65)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
-        self.epochs = min(max(EDGES_TO_LEARN // len(edges), 2), EPOCHS)
+        self.epochs = min(max(EDGES_TO_LEARN / len(edges), FEWEST_EPOCHS), EPOCHS)
         self.optimiser: RowOptimiser | None = None
 
     @property
@@ -43,7 +44,7 @@ class OrderTrainer:
         """Start from an earlier model. A new item's row of `vectors` is 0."""
         tokens = weights["text.order_rows"]
         own = (vectors - self.model.words @ tokens) * vectors.any(axis=1, keepdims=True)
-        state = {name: weights[f"order.{name}"] for name in ("roles", "gates", "scale", "shift")}
+        state = {name: weights[f"order.{name}"] for name in DENSE}
         state["table"] = np.concatenate([own, tokens])
         self.model.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
 
@@ -52,11 +53,10 @@ class OrderTrainer:
         edges: Edges,
         epochs: int,
         schedule: Schedule,
-        *,
-        label: str,
-        progress: bool,
         users: Ints | None = None,
         pace: float = 1.0,
+        *,
+        progress: bool,
     ) -> None:
         if edges is not self.edges:
             self.edges, self.sequences = edges, Sequences(edges)
@@ -74,7 +74,7 @@ class OrderTrainer:
             epochs=epochs if batches.steps else 0,
             steps_per_epoch=batches.steps,
             schedule=schedule,
-            label=label,
+            label="Order",
             progress=progress,
         ):
             pass
