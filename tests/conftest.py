@@ -17,6 +17,16 @@ for name in [name for name in os.environ if name.startswith("SIREN_")]:
     del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays in one process, and so do the console's files, which share a trained site."""
+    for item in items:
+        group = "console" if item.path.parent.name == "console" else item.location[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+    # Quick files come last, so that the processes finish together.
+    items.sort(key=lambda item: item.path.parent.name in ("catalogue", "files", "ranking"))
+
+
 def pytest_sessionfinish():
     # `siren import` skips the last collection of garbage, and torch's libraries would report leaks.
     atexit.unregister(gc.freeze)

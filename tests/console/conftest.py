@@ -9,6 +9,13 @@ from support.service import Api, retrain, siren
 
 NO_NETWORK = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
+SMALL = "live.epochs=8 live.dimension=32 live.filter_rank=16 live.order_dimension=0"
+# Pages ask again every few seconds. With this, a test that waits for that waits a tenth as long.
+QUICK_POLLS = """{
+    const later = setTimeout;
+    setTimeout = (call, wait, ...more) => later(call, wait >= 2000 ? wait / 10 : wait, ...more);
+}"""
+
 expect.set_options(timeout=20_000)
 
 
@@ -25,7 +32,7 @@ def site(browser, tmp_path_factory):
     siren("sample", home)
     feedback = (home / "ratings.csv", home / "events.csv")
     siren("import", *feedback, "--items", home / "items.csv", home=home)
-    retrain(home=home, options="live.epochs=8")
+    retrain(home=home, options=SMALL)
     with Api(home=home, api_key=API_KEY, admin_key=ADMIN_KEY, events="follow=bookmark") as api:
         api.home = home
         yield api
@@ -36,7 +43,7 @@ def visit(browser):
     """Opens a page. A script error, a blocked load or an outside request fails the test."""
     pages, faults = [], []
 
-    def open_console(api, key=None, name="explore", **options):
+    def open_console(api, key=None, name="explore", *, quick_polls=False, **options):
         def check(request):
             if not request.url.startswith(f"{api.url}/") or (key and key in request.url):
                 faults.append(request.url)
@@ -49,6 +56,8 @@ def visit(browser):
         page.on("request", check)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", read)
+        if quick_polls:
+            page.add_init_script(QUICK_POLLS)
         page.goto(f"{api.url}/#{name}")
         if key:
             enter(page, "Key", key)

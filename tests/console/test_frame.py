@@ -99,7 +99,7 @@ def test_every_page_works_under_a_path_prefix(proxy, visit):
 
 
 def test_a_lost_poll_is_reported_and_then_forgotten(site, visit):
-    page = visit(site, ADMIN_KEY, "models")
+    page = visit(site, ADMIN_KEY, "models", quick_polls=True)
     sees(page, "Training curve")
     page.route("**/models?*", lambda route: route.abort())
     sees(page, "The service does not answer. What is shown may be out of date.")
@@ -123,7 +123,8 @@ def test_pages_follow_an_outage_and_the_recovery(postgres, visit):
     with Api(database_url=postgres.new_database(), api_key=API_KEY) as api:
         rating = {"user_id": "u", "item_id": "i", "rating": 5}
         api.http.post("/ratings", json=rating).raise_for_status()
-        overview, explore = visit(api, API_KEY, "overview"), visit(api, API_KEY)
+        overview = visit(api, API_KEY, "overview", quick_polls=True)
+        explore = visit(api, API_KEY, quick_polls=True)
         database = card(overview, "Health").locator(".fact", has_text="Database").first
         expect(database.locator(".badge")).to_have_text("Up")
         pick(explore, "u")

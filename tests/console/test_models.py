@@ -87,7 +87,7 @@ def test_a_rollback_names_its_target_and_goes_nowhere_else(camps, visit):
 
 
 def test_other_pages_follow_a_swap_a_hold_and_its_release(camps, visit):
-    page = visit(camps, name="overview")
+    page = visit(camps, name="overview", quick_polls=True)
     expect(card(page, "Health")).to_contain_text(camps.first)
     second = publish(camps)
     expect(card(page, "Health")).to_contain_text(second)
@@ -101,7 +101,7 @@ def test_activating_says_that_it_ends_a_hold_and_overrules_the_gate(camps, visit
     publish(camps)
     post(camps, "/models/rollback")
     refused = retrain(force=True, home=camps.home, trainer=collapsed).version
-    page = visit(camps, name="models", **PHONE)
+    page = visit(camps, name="models", quick_polls=True, **PHONE)
     sees(page, "Refused: ")
     press(page, "Activate")
     expect(page.get_by_role("dialog")).to_contain_text("This ends the hold")
@@ -137,7 +137,7 @@ def test_a_retrain_shows_at_once_that_it_is_starting(camps, visit):
 
 
 def test_a_run_whose_process_died_is_shown_as_failed(camps, visit):
-    page = visit(camps, name="models")
+    page = visit(camps, name="models", quick_polls=True)
     sees(page, "Published: ")
     with (
         open_database(load_settings(home=camps.home)) as database,
@@ -167,7 +167,7 @@ def test_the_paper_recipe_says_that_it_cannot_react(camps, visit):
     def stored_vectors_only(ratings, *_, **__):
         return replace(train_once(ratings, load_settings().training()), live=None, weights={})
 
-    page = visit(camps)
+    page = visit(camps, quick_polls=True)
     pick(page, "a-7")
     sees(page, "Because you liked")
     publish(camps, recipe="paper", trainer=stored_vectors_only)

@@ -31,7 +31,7 @@ def test_the_totals_are_the_servers_and_fit_a_phone(site, visit):
 
 def test_an_empty_store_says_what_to_do_and_fills_with_events_and_ratings(visit, tmp_path):
     with Api() as api:
-        page = visit(api)
+        page = visit(api, quick_polls=True)
         expect(page.locator("#list")).to_contain_text("siren import")
 
         views = [{"user_id": f"u{n}", "item_id": f"i{n % 4}", "event": "view"} for n in range(12)]

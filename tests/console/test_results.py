@@ -1,5 +1,7 @@
 """The Results and Experiments pages, over traffic that goes through the API."""
 
+from itertools import batched
+
 from playwright.sync_api import expect
 
 from console.steps import (
@@ -21,6 +23,7 @@ from console.steps import (
     press,
     sees,
 )
+from siren_service.limits import USERS_PER_CALL
 from siren_service.settings import load_settings
 from siren_service.store.daily_totals import mark_simulated
 from siren_service.store.database import open_database
@@ -30,7 +33,8 @@ USERS = [str(number) for number in range(1, 801)]
 
 
 def show_lists(site, users, **options):
-    return post(site, "/recommendations/batch", {"user_ids": users, **options})["lists"]
+    bodies = ({"user_ids": some} | options for some in batched(users, USERS_PER_CALL, strict=False))
+    return [each for body in bodies for each in post(site, "/recommendations/batch", body)["lists"]]
 
 
 def buy(site, lists, position=1):

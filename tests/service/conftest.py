@@ -7,13 +7,9 @@ from support.camps import ALL_ITEMS
 from support.service import Api, trained_camps
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgres"])
-def shared_site(request, tmp_path_factory):
-    """Two workers on one store with a model of the two camps. Postgres comes with Redis."""
-    settings = {"home": tmp_path_factory.mktemp("site"), "scale": "1:5", "keep_models": 99}
-    if request.param == "postgres":
-        settings["database_url"] = request.getfixturevalue("postgres").new_database()
-        settings["redis_url"] = request.getfixturevalue("redis").url
+def running_site(**settings):
+    """Two workers on one store with a model of the two camps."""
+    settings |= {"scale": "1:5", "keep_models": 99}
     version = trained_camps(**settings)
     with Api(**settings) as first, Api(**settings) as second:
         yield SimpleNamespace(
@@ -26,9 +22,22 @@ def shared_site(request, tmp_path_factory):
         )
 
 
-@pytest.fixture
-def site(shared_site):
-    """The shared site, with a new `user` id. What a test adds is taken away afterwards."""
+# Two fixtures, because pytest would start a parametrised one afresh at each change of store.
+@pytest.fixture(scope="session")
+def sqlite_site(tmp_path_factory):
+    yield from running_site(home=tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture(scope="session")
+def postgres_site(tmp_path_factory, postgres, redis):
+    urls = {"database_url": postgres.new_database(), "redis_url": redis.url}
+    yield from running_site(home=tmp_path_factory.mktemp("site"), **urls)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def site(request):
+    """A shared site, with a new `user` id. What a test adds is taken away afterwards."""
+    shared_site = request.getfixturevalue(f"{request.param}_site")
     shared_site.user = f"new-{uuid.uuid4().hex}"
     yield shared_site
     for user in shared_site.http.get("/users", params={"search": "new-"}).json()["users"]:

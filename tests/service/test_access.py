@@ -20,6 +20,13 @@ from support.service import Api, siren
 RATING = {"user_id": "new-u", "item_id": "a1", "rating": 5}
 
 
+@pytest.fixture
+def site(sqlite_site):
+    """One store is enough: these requests are judged before they reach it."""
+    yield sqlite_site
+    sqlite_site.http.delete(f"/users/{RATING['user_id']}")
+
+
 def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 

@@ -1,6 +1,5 @@
 """`siren train` on two gloo ranks."""
 
-import json
 import subprocess
 import sys
 from contextlib import suppress
@@ -8,8 +7,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from support.retraining import models
 from support.servers import free_port, wait_until
-from support.service import environment, siren, store_ratings, trained_camps
+from support.service import environment, retrain, store_ratings, trained_camps
 from support.synthetic import camp_rows
 
 SMALL = "live.dimension=16 live.filter_rank=0 live.epochs=8 paper.dimension=16 paper.epochs=12"
@@ -33,19 +33,15 @@ def finish(command):
     return output
 
 
-def registry():
-    return json.loads(siren("models", "list", "--json").stdout)
-
-
 @pytest.mark.parametrize("recipe", ["live", "paper"])
 def test_two_ranks_publish_one_model_as_accurate_as_one_ranks(recipe, home):
     names = ("user_id", "item_id", "rating")
     store_ratings(dict(zip(names, map(str, row), strict=True)) for row in camp_rows(1000, 60))
     finish(torchrun(recipe=recipe, options=SMALL))
-    (together,) = registry()["runs"]
-    assert [folder.name for folder in (home / "models").iterdir()] == [registry()["active"]]
-    siren("train", "--force", recipe=recipe, options=SMALL)
-    alone = registry()["runs"][0]["validation"]
+    (together,) = models()["runs"]
+    assert [folder.name for folder in (home / "models").iterdir()] == [models()["active"]]
+    retrain(force=True, recipe=recipe, options=SMALL)
+    alone = models()["runs"][0]["validation"]
     assert together["validation"]["ndcg"] == pytest.approx(alone["ndcg"], rel=0.06)
     assert together["validation"]["ndcg"] > 1.5 * alone["trending_ndcg"]
 
@@ -65,4 +61,4 @@ def test_a_skipped_run_ends_every_rank_and_a_killed_rank_leaves_the_old_model():
         wait_until(busy_follower, seconds=90).kill()
         command.communicate(timeout=90)
     assert command.returncode != 0
-    assert (registry()["active"], registry()["runs"][0]["outcome"]) == (old, "failed")
+    assert (models()["active"], models()["runs"][0]["outcome"]) == (old, "failed")

@@ -227,6 +227,7 @@ class S3(Process):
             for kind in ("", ".grpc")
         ]
         options = ["-s3", "-s3.port.iceberg=0", "-master.telemetry=false", "-volume.max=20"]
+        options += ["-master.peers=none"]  # or it waits for an election
         self.process = subprocess.Popen(
             [
                 *(require("weed"), "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
