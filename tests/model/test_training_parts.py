@@ -8,6 +8,8 @@ import torch
 
 from siren_model.data import splitting
 from siren_model.data.kinds import BUILT_IN
+from siren_model.data.popularity import Popularity
+from siren_model.encoding.bias import fixed_terms
 from siren_model.evaluation.protocol import Protocol
 from siren_model.training.candidates import Candidates
 from siren_model.training.live import blend
@@ -70,6 +72,8 @@ def test_the_blend_weighs_the_block_that_predicts_and_drops_the_one_that_is_nois
         Filter(filtered, filtered),
         Words.fit(ratings),
         hears_dislikes=True,
+        popularity=Popularity.of(split.known.edges),
+        fixed_terms=fixed_terms(split.known.edges),
     )
     start = blend.untuned(ratings.edges, by_time=False)
     chosen, ndcg = blend.choose_blend(parts, split, start)

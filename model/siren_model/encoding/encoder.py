@@ -24,6 +24,10 @@ SURPRISE_WITHOUT_LIKES = 0.6  # at least, since then dislikes are all there is t
 SURPRISE_SOFTNESS = 0.25  # of the step from unsurprising to surprising, in reaches
 TYPICAL_EDGES = 20
 MOST_EDGES = 5_000  # of one user: the newest
+# Someone long away wants their lasting taste, so the weight of `order` moves to these blocks.
+HANDOVER = PerBlock(taste=1.2, order=-0.9, filter=0.7)
+HALF_AWAY = 30 * DAY
+HALF_LONG = 30  # edges. In a shorter history, the last few are all the taste that is known
 
 
 class EncoderParams(NamedTuple):
@@ -31,8 +35,8 @@ class EncoderParams(NamedTuple):
     push: float  # of a surprising dislike, in multiples of its own message; 0 ignores dislikes
     reach: float  # how far below the user's best score a dislike is still half surprising
     least_push: float = 0.0  # above 1, every dislike steers away
-    undated_push: float = 0.0  # the least for an undated one, beside likes
     length_exponent: float = 0.0  # `taste` is divided by the number of edges to this power
+    present: float = 0.0  # the time of training, from which a user's absence is measured
     # Bundles of format 1 weigh all likes the same, and may fade them by their age in days.
     graded: bool = True
     memory: float = 0.0
@@ -57,6 +61,13 @@ class Encoding:
     order: Floats  # [edges, width of the block]: before the block's `output`
     attended: Attended
     pushes: Floats  # [edges]
+
+
+def absence(edges: Edges, present: float) -> Floats:
+    """[users]: 0 for one who was active lately or is undated, 1 for a long history long ago."""
+    gaps, lengths = np.fmax(present - edges.newest_times(), 0) ** 2, np.diff(edges.offsets) ** 2.0
+    shares: Floats = gaps / (gaps + HALF_AWAY**2) * lengths / (lengths + HALF_LONG**2)
+    return shares
 
 
 class Encoder:
@@ -92,7 +103,10 @@ class Encoder:
             weights *= edges.strengths
         interests = np.where(liked, weights, DISLIKE_INTEREST * weights)
 
-        of_text, of_order = params.blocks.text, params.blocks.order
+        moved = (
+            params.blocks.order * absence(edges, params.present) if self.order else np.zeros(count)
+        )
+        of_taste, of_text, of_order, of_filter = (params.blocks + np.outer(moved, HANDOVER)).T
         signed = np.array([weights * liked, weights * ~liked, interests], np.float32)
         sums = np.empty((count, 3, blocks.similarity))
         vectors = np.ones((count, blocks.width))
@@ -103,23 +117,23 @@ class Encoder:
             sums[user] = signed[:, start:end] @ rows[:, : blocks.similarity]
             vectors[user, blocks.filter] = signed[2, start:end] @ self.filter[items]
             if self.order:
-                z = self._order(edges, slice(start, end), rows, of_order, order)
+                z = self._order(edges, slice(start, end), rows, of_order[user], order)
                 vectors[user, blocks.order] = z
 
         lengths = np.diff(edges.offsets).clip(1) / TYPICAL_EDGES
-        of_taste = params.blocks.taste * lengths**-params.length_exponent
+        of_taste = of_taste * lengths**-params.length_exponent
         attended = self.attention(np.ascontiguousarray(sums[:, :2, blocks.taste]), liked_share)
         vectors[:, blocks.taste] = of_taste[:, None] * attended.z
-        vectors[:, blocks.text] = of_text * sums[:, 2, blocks.text]
+        vectors[:, blocks.text] = of_text[:, None] * sums[:, 2, blocks.text]
         filtered = vectors[:, blocks.filter]
-        of_filter = params.blocks.filter / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
+        of_filter = of_filter / np.sqrt(np.vecdot(filtered, filtered) + 1e-12)
         filtered *= of_filter[:, None]
 
         encoding = Encoding(
             vectors,
             edges,
             taste=weights * of_taste[owners],
-            text=interests * of_text,
+            text=interests * of_text[owners],
             filter=interests * of_filter[owners],
             order=order,
             attended=attended,
@@ -213,9 +227,7 @@ class Encoder:
         has_no_likes = np.bincount(edges.users, edges.liked)[users] == 0
         surprise[has_no_likes] = surprise[has_no_likes].clip(SURPRISE_WITHOUT_LIKES)
         # Undated imports keep their evidence of interest: turning all of it round costs accuracy.
-        least = np.where(
-            has_no_likes | np.isfinite(edges.times[rows]), params.least_push, params.undated_push
-        )
+        least = np.where(has_no_likes | np.isfinite(edges.times[rows]), params.least_push, 0)
         pushes = np.maximum(encoding.pushes[rows] * surprise, least).astype(np.float32)
         encoding.pushes[rows] = pushes
         ends = users.searchsorted(np.arange(len(best) + 1)).tolist()

@@ -19,7 +19,7 @@ from siren_model.data.popularity import ALL_TIME
 from siren_model.data.trend import Trend
 from siren_model.encoding.bias import FixedTerms, live_terms
 from siren_model.encoding.blocks import PerBlock
-from siren_model.encoding.encoder import TYPICAL_EDGES
+from siren_model.encoding.encoder import HANDOVER, TYPICAL_EDGES, absence
 from siren_model.evaluation.metrics import standard_error
 from siren_model.training.cases import Cases, K, beats
 from siren_model.training.live.parts import (
@@ -56,7 +56,7 @@ def untuned(edges: Edges, *, by_time: bool) -> Blend:
     filtered = min(0.07 * math.sqrt(np.count_nonzero(edges.liked) / edges.shape[0]), 0.75)
     if not by_time:
         blocks = PerBlock(taste=1.0, text=0.2, order=LEAST_WEIGHT, filter=filtered)
-        return Blend(blocks, FixedTerms(POPULARITY))
+        return Blend(blocks, FixedTerms(popularity=0.2), length_exponent=0.2)
     blocks = PerBlock(taste=0.3, text=0.3, order=0.6, filter=0.3 * filtered)
     return Blend(blocks, FixedTerms(), counts=(0.1, 0.1, 0.1, 0.1, 0.1, 0.0))
 
@@ -68,22 +68,27 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
     blend = prior = _steered(parts, split, start)
     for _ in range(ROUNDS):
         shortlists = Shortlists.of(parts, cases, blend)
-        before, fitted = shortlists.ndcg(blend), _fit(shortlists, blend, prior)
-        ndcg = shortlists.ndcg(fitted)
-        if beats(before, ndcg, z_threshold=0):
-            ndcg = before
+        fitted = _fit(shortlists, blend, prior)
+        sureness = _sureness(shortlists.ndcg(fitted), shortlists.ndcg(blend))
+        blend = _between(blend, fitted, sureness)
+        ndcg = shortlists.ndcg(blend)
+        if sureness < 1:
             break
-        blend = fitted
-    # The less sure its lead over trending, the nearer to trending the blend is moved.
-    lead = ndcg - split.trending_ndcg
-    sureness = float(lead.mean()) / max(SURE_LEAD * standard_error(lead), 1e-12)
-    if sureness >= 1:
-        return blend, ndcg
-    plain = _impersonal(blend, split.trend if cases.by_time else Trend())
-    blend = (
-        _with_weights(blend, _flat(plain).lerp(_flat(blend), sureness)) if sureness > 0 else plain
-    )
-    return blend, ndcg_of(parts, cases, blend)
+    if (sureness := _sureness(ndcg, split.trending_ndcg)) < 1:
+        plain = _impersonal(blend, split.trend if cases.by_time else Trend())
+        blend = _between(plain, blend, sureness)
+        ndcg = ndcg_of(parts, cases, blend)
+    return blend, ndcg
+
+
+def _sureness(ndcg: Floats, other: Floats) -> float:
+    """From 0 where the first has no lead over the other, to 1 where its lead is beyond noise."""
+    lead = ndcg - other
+    return min(max(float(lead.mean()) / max(SURE_LEAD * standard_error(lead), 1e-12), 0), 1)
+
+
+def _between(start: Blend, end: Blend, share: float) -> Blend:
+    return _with_weights(start, _flat(start).lerp(_flat(end), share)) if share else start
 
 
 def is_personal(blend: Blend) -> bool:
@@ -115,6 +120,7 @@ class Shortlists(NamedTuple):
     items: Ints  # [cases, n]
     personal: Tensor  # [cases, n, blocks]
     shared: Tensor  # [cases, n, fixed and live terms]
+    away: Tensor  # [cases]: see `absence`
     padding: Tensor  # [cases, n]: very low where a case has fewer new items than n
 
     @classmethod
@@ -136,13 +142,15 @@ class Shortlists(NamedTuple):
         personal = np.array(
             [table[own] @ (v[:, None] * columns) for own, v in zip(items, vectors, strict=True)]
         )
-        unweighted = torch.from_numpy(personal) / _block_weights(_flat(blend), cases)[:, None]
+        away = torch.from_numpy(absence(cases.edges, parts.popularity.present)).float()
+        away *= bool(parts.blocks.widths["order"])
+        unweighted = torch.from_numpy(personal) / _block_weights(_flat(blend), cases, away)[:, None]
         shared = torch.from_numpy(np.concatenate([parts.fixed_terms[items], live], axis=2))
-        return cls(cases, items, unweighted, shared, padding)
+        return cls(cases, items, unweighted, shared, away, padding)
 
     def scores(self, weights: Tensor) -> Tensor:
         """[cases, n], from a blend as `_flat` gives it."""
-        personal = self.personal @ _block_weights(weights, self.cases)[:, :, None]
+        personal = self.personal @ _block_weights(weights, self.cases, self.away)[:, :, None]
         return personal[:, :, 0] + self.shared @ weights[_SHARED] + self.padding
 
     def ndcg(self, blend: Blend) -> Floats:
@@ -169,11 +177,12 @@ def _with_weights(blend: Blend, flat: Tensor) -> Blend:
     )
 
 
-def _block_weights(weights: Tensor, cases: Cases) -> Tensor:
+def _block_weights(weights: Tensor, cases: Cases, away: Tensor) -> Tensor:
     """[cases, blocks], as the encoder applies them."""
     lengths = torch.from_numpy(np.diff(cases.edges.offsets).clip(1) / TYPICAL_EDGES).float()
     is_taste = torch.tensor(PerBlock(taste=1))
-    return weights[_BLOCKS] * lengths[:, None] ** (-weights[_LENGTH] * is_taste)
+    moved = weights[PerBlock._fields.index("order")] * away.outer(torch.tensor(HANDOVER))
+    return (weights[_BLOCKS] + moved) * lengths[:, None] ** (-weights[_LENGTH] * is_taste)
 
 
 def _fit(shortlists: Shortlists, start: Blend, prior: Blend) -> Blend:

@@ -10,7 +10,7 @@ import numpy as np
 from siren_model.arrays import Floats
 from siren_model.data.edges import Edges
 from siren_model.data.popularity import ALL_TIME, Popularity
-from siren_model.encoding.bias import FixedTerms, fixed_terms, live_terms
+from siren_model.encoding.bias import FixedTerms, live_terms
 from siren_model.encoding.blocks import Blocks, PerBlock
 from siren_model.encoding.encoder import Encoder, EncoderParams
 from siren_model.training.live.filter import Filter
@@ -29,10 +29,9 @@ class Steering(NamedTuple):
 
     push: float
     reach: float  # in sums of the blocks' weights
-    undated_push: float
 
 
-GENTLE, USUAL, FIRM = Steering(2.2, 0.45, 0.0), Steering(2.6, 1.5, 0.5), Steering(3.2, 4.0, 0.7)
+GENTLE, USUAL, FIRM = Steering(2.2, 0.45), Steering(2.6, 1.5), Steering(3.2, 4.0)
 
 
 class Blend(NamedTuple):
@@ -74,19 +73,13 @@ class Parts:
     filter: Filter
     words: Words
     hears_dislikes: bool
+    popularity: Popularity  # of the edges
+    fixed_terms: Floats  # likewise
 
     @cached_property
     def blocks(self) -> Blocks:
         sides = self.taste.vectors, self.words.directions, self.order.vectors, self.filter.outputs
         return Blocks.of(*(side.shape[1] for side in sides))
-
-    @cached_property
-    def fixed_terms(self) -> Floats:
-        return fixed_terms(self.edges)
-
-    @cached_property
-    def popularity(self) -> Popularity:
-        return Popularity.of(self.edges)
 
     def live_bias(self, blend: Blend) -> Floats:
         """[items]: what the counts add to the bias, as they stood in training."""
@@ -109,7 +102,7 @@ class Parts:
             push=blend.steering.push if self.hears_dislikes else 0.0,
             reach=blend.steering.reach * sum(present),  # it is a difference of scores
             least_push=LEAST_PUSH,
-            undated_push=blend.steering.undated_push,
+            present=self.popularity.present,
             length_exponent=blend.length_exponent,
         )
         return Encoder(weights, params, self.blocks, vectors)

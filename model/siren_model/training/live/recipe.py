@@ -11,7 +11,9 @@ from siren_model.arrays import Floats, Ints, Mask
 from siren_model.bundle.fitted import Fitted, Live, Parent, Validation
 from siren_model.data.edges import Edges
 from siren_model.data.interactions import Interactions
+from siren_model.data.popularity import Popularity
 from siren_model.data.trend import Trend
+from siren_model.encoding.bias import fixed_terms
 from siren_model.encoding.own import item_facts, prior_weights
 from siren_model.settings import Settings
 from siren_model.training import ranks
@@ -60,6 +62,7 @@ class _Training:
         self.order: OrderTrainer | None = None
         self.own = prior_weights(data.vocabulary)
         self.by_time = False
+        self.counted: tuple[Edges, Popularity, Floats] | None = None  # for the last edges used
 
     def from_scratch(self) -> Fitted:
         data, live, taste = self.data, self.settings.live, self.taste
@@ -212,7 +215,10 @@ class _Training:
         nothing: Floats = np.zeros((edges.shape[1], 0), np.float32)
         order = self.order.learnt() if self.order else Learnt(nothing, {})
         taste = taste or self.taste.learnt()
-        return Parts(edges, taste, order, self.filter, self.words, self.dislikes)
+        if self.counted is None or self.counted[0] is not edges:
+            self.counted = edges, Popularity.of(edges), fixed_terms(edges)
+        _, popularity, terms = self.counted
+        return Parts(edges, taste, order, self.filter, self.words, self.dislikes, popularity, terms)
 
     def _fitted(self, blend: Blend, trend: Trend, validation: Validation | None) -> Fitted:
         edges = self.data.edges

@@ -17,6 +17,7 @@ from siren_model.training.softmax import softmax_loss
 START_SIZE = 0.03
 OWN_ROW_DROPPED = 0.3  # so that an item's text alone is enough, as it must be for a new item
 CHUNK = 16  # edges
+PADDING = 8 * CHUNK  # steps then have few shapes, and torch compiles a kernel for each shape
 TRANSITION_PACE = 0.1  # so that it moves slowly at the rate that suits the gates
 DENSE = ("roles", "gates", "scale", "transition", "shift")
 
@@ -34,7 +35,7 @@ class OrderModel(nn.Module):
         self.shift = nn.Parameter(torch.zeros(d))
 
     def forward(self, items: Tensor, batch: Batch) -> Tensor:
-        """z after each edge: [edges, d], from the vectors of the items in play."""
+        """z after each edge: [edges and padding, d], from the vectors of the items in play."""
         d, device = items.shape[1], items.device
         places, roles, strengths = (
             torch.as_tensor(each, device=device)
@@ -88,11 +89,11 @@ class OrderModel(nn.Module):
 
 
 def _gated_sums(x: Tensor, gates: Tensor, sequences: Ints, clocks: Floats) -> Tensor:
-    """Σ_g gate_g ⊙ S_g after each edge: [edges, d].
+    """Σ_g gate_g ⊙ S_g after each edge: [edges and padding, d].
 
     A lower-triangular product within each chunk of edges, plus what earlier chunks carry over.
     """
-    count, spare = len(x), -len(x) % CHUNK
+    count, spare = len(x), -len(x) % PADDING
     x = pad(x, (0, 0, 0, spare)).view(-1, CHUNK, x.shape[1])
     # Putting runs far apart on every clock keeps one user's edges from reaching the next user.
     readings = clocks - clocks[:, sequences.searchsorted(sequences)]
@@ -117,4 +118,4 @@ def _gated_sums(x: Tensor, gates: Tensor, sequences: Ints, clocks: Floats) -> Te
     # One sum at a time, which stays in the processor's cache.
     for weights, gate in zip(within * norms[..., None], gates, strict=True):
         total = total.addcmul(weights @ x, gate)
-    return total.flatten(0, 1)[:count]
+    return total.flatten(0, 1)
