@@ -3,8 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.camps import ALL_ITEMS
+from support.camps import ALL_ITEMS, SMALL
 from support.service import Api, trained_camps
+
+
+@pytest.fixture
+def small_models(monkeypatch):
+    monkeypatch.setenv("SIREN_OPTIONS", SMALL)
 
 
 def running_site(**settings):

@@ -17,6 +17,8 @@ from support.camps import camp_ratings
 from support.retraining import altered, let_time_pass, models, scoring
 from support.service import retrain, store_ratings, trained_camps
 
+pytestmark = pytest.mark.usefixtures("small_models")
+
 
 @pytest.mark.parametrize(
     ("trainer", "reason"),

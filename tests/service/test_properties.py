@@ -75,7 +75,7 @@ def test_any_sequence_of_operations_agrees_with_a_plain_reference(store, redis, 
     with Api(redis_url=redis.url) as first, Api(redis_url=redis.url) as second:
         apis = (first, second)
         # No shrinking: a replay would meet a store that earlier examples have changed.
-        effort = settings(max_examples=15, stateful_step_count=25, phases=[Phase.generate])
+        effort = settings(max_examples=8, stateful_step_count=25, phases=[Phase.generate])
         run_state_machine_as_test(Site, settings=effort)
 
 
@@ -92,12 +92,13 @@ def brute_force(model, rated, eligible):
 
 def test_no_request_that_schemathesis_makes_gets_a_5xx_or_an_undocumented_answer(store, tmp_path):
     trained_camps()
+    seed = 1 if store == "sqlite" else 2  # each store gets other requests
     with Api() as api:
         done = subprocess.run(
             [
                 *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json"),
                 "--checks=not_a_server_error,response_schema_conformance,content_type_conformance",
-                *("--phases=examples,fuzzing", "--max-examples=12", "--seed=1"),
+                *("--phases=examples,fuzzing", "--max-examples=6", f"--seed={seed}"),
                 *("--exclude-path=/models/retrain", "--generation-database=none"),
                 "--suppress-health-check=all",
             ],

@@ -8,10 +8,12 @@ from siren_model.bundle import parent
 from siren_model.errors import NotEnoughRatings
 from siren_service.cli import main
 from siren_service.retrain import job
-from support.camps import camp_ratings, share_of
+from support.camps import SMALL, camp_ratings, share_of
 from support.retraining import altered, models, scoring
 from support.servers import wait_until
 from support.service import Api, ids, retrain, store_ratings, trained_camps
+
+pytestmark = pytest.mark.usefixtures("small_models")
 
 
 def test_a_run_is_skipped_only_while_nothing_has_changed(store, home):
@@ -26,8 +28,8 @@ def test_a_run_is_skipped_only_while_nothing_has_changed(store, home):
     assert retrain().outcome == "published"
     store_ratings([camp_ratings()[0] | {"rating": 1}])  # the same number of rows
     assert retrain().outcome == "published"
-    assert retrain(options="seed=1").outcome == "published"
-    assert retrain(options="seed=1").outcome == "skipped"
+    assert retrain(options=f"{SMALL} seed=1").outcome == "published"
+    assert retrain(options=f"{SMALL} seed=1").outcome == "skipped"
 
 
 @pytest.mark.parametrize(
@@ -50,10 +52,19 @@ def test_with_nothing_to_learn_the_api_answers_and_training_says_why(ratings, mo
     assert len(answer["items"]) == min(len(ratings), 3)
 
 
-@pytest.mark.parametrize("dislike", [0, -1])
-def test_thumbs_posted_with_no_import_or_scale_train_from_the_admin_route(dislike):
-    with Api(options="live.dimension=16 live.filter_rank=8") as api:
-        api.client.rate_many(camp_ratings(like=1, dislike=dislike))
+def test_thumbs_of_minus_one_need_no_scale(capsys):
+    store_ratings(camp_ratings(like=1, dislike=-1))
+    assert retrain().outcome == "published"
+    assert main(["scale"]) == 0
+    assert "-1 to 1, a like above 0 (stored)" in capsys.readouterr().out
+
+
+def test_thumbs_posted_with_no_import_or_scale_train_from_the_admin_route(monkeypatch):
+    # The server's trainer would take every core, and its threads would spin beside other tests.
+    for name in ("MKL_NUM_THREADS", "GOTO_NUM_THREADS"):
+        monkeypatch.setenv(name, "1")
+    with Api() as api:
+        api.client.rate_many(camp_ratings(like=1, dislike=0))
         started = api.http.post("/models/retrain")
         assert (started.status_code, api.http.post("/models/retrain").status_code) == (202, 409)
         wait_until(lambda: api.http.get("/models").json()["runs"][0]["seconds"], seconds=120)
@@ -63,7 +74,7 @@ def test_thumbs_posted_with_no_import_or_scale_train_from_the_admin_route(dislik
 
 
 def test_the_paper_recipe_serves_stored_vectors_through_the_same_filter():
-    trained_camps(recipe="paper")
+    trained_camps(recipe="paper", options="paper.epochs=12 paper.dimension=16")
     with Api() as api:
         before = ids(api.client.recommend("a-1", k=11))
         api.client.rate_many(

@@ -21,6 +21,8 @@ from support.camps import ITEMS, camp_ratings, train_once
 from support.retraining import let_time_pass
 from support.service import retrain, store_ratings, trained_camps
 
+pytestmark = pytest.mark.usefixtures("small_models")
+
 
 def scheduler(database, **settings):
     return Scheduler(

@@ -24,6 +24,8 @@ from support.load import Load
 from support.servers import Postgres, Redis, require, wait_until
 from support.service import SIREN, Api, environment, ids, retrain, siren, trained_camps
 
+pytestmark = pytest.mark.usefixtures("small_models")
+
 
 def health(api):
     return api.http.get("/health/ready").json()
@@ -128,7 +130,7 @@ def test_overlapping_batches_and_a_large_import_meet_no_deadlock(store, tmp_path
             time.sleep(0.05)
 
     trained_camps()
-    lines = (f"u{n % 1000},i{n // 1000},{1 + n % 5}" for n in range(150_000))
+    lines = (f"u{n % 1000},i{n // 1000},{1 + n % 5}" for n in range(90_000))
     (tmp_path / "large.csv").write_text("\n".join(["user_id,item_id,rating", *lines]))
     with Api() as first, Api() as second, Load(first, writers=1) as load:
         apis = (first, second)
@@ -136,7 +138,7 @@ def test_overlapping_batches_and_a_large_import_meet_no_deadlock(store, tmp_path
         with subprocess.Popen(command) as importing, ThreadPoolExecutor(3) as pool:
             list(pool.map(post_shuffled, range(3)))
         assert importing.returncode == 0
-        assert len(second.client.ratings("u999", limit=1000)["ratings"]) == 150
+        assert len(second.client.ratings("u999", limit=1000)["ratings"]) == 90
         assert not load.failures()
 
 

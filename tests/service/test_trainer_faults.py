@@ -18,6 +18,8 @@ from support.retraining import models
 from support.servers import Postgres, free_port, is_alive, wait_until
 from support.service import SIREN, Api, environment, retrain, siren, store_ratings, trained_camps
 
+pytestmark = pytest.mark.usefixtures("small_models")
+
 # `siren train` with its training already done, and a fault at one of its steps.
 SABOTAGED = """
 import os, pickle, pkgutil, resource, signal, sys
@@ -28,7 +30,7 @@ fitted, step = pickle.load(sys.stdin.buffer), sys.argv[1]
 def train(*_, **__):
     if step == "full disk":
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4_000, 4_000))
     return fitted
 job.train_in_child = train
 if ":" in step:

@@ -6,6 +6,8 @@ import numpy as np
 
 from siren_model.training import train
 
+# Training settings for a test that needs a model of its own, and no great accuracy.
+SMALL = "live.dimension=16 live.filter_rank=8 live.order_dimension=16 live.epochs=10"
 USERS_PER_CAMP, ITEMS_PER_CAMP = 40, 30
 ODD_IDS = ["nan", "NA", "null", "007", "7", "AC/DC", "a b", "100%", "é", "..", "a%2Fb", "x?y#z"]
 ITEMS = {camp: [f"{camp}{n}" for n in range(ITEMS_PER_CAMP)] for camp in "ab"}
