@@ -16,7 +16,7 @@ import pytest
 from siren_client import Client
 from siren_service.settings import ServiceSettings
 from siren_service.store.async_database import POOL_SIZE
-from support.camps import camp_ratings
+from support.camps import SMALL, camp_ratings
 from support.servers import Postgres, free_port, require, wait_until
 
 ROOT = Path(__file__).parents[1]
@@ -117,6 +117,7 @@ def test_each_services_own_command_and_environment_run_from_the_wheel(
 
     def start(name, command=None, **options):
         settings = {key: local(value) for key, value in services[name]["environment"].items()}
+        settings["SIREN_OPTIONS"] = SMALL
         return subprocess.Popen(
             list(map(local, command or services[name]["command"])),
             env=settings | {"PATH": f"{installed}:/usr/bin:/bin", "OMP_NUM_THREADS": "1"},

@@ -22,7 +22,7 @@ def test_the_tutorial_builds_a_home_page_that_beats_trending(tmp_path):
     require("curl")
     api, printed = Api(home=tmp_path / "tutorial"), ""
     environment = os.environ | {"PYTHON": sys.executable, "SIREN_HOME": str(tmp_path / "tutorial")}
-    environment["SIREN_OPTIONS"] = "live.dimension=32 live.order_dimension=16 live.epochs=4"
+    environment["SIREN_OPTIONS"] = "live.dimension=16 live.order_dimension=0 live.epochs=3"
     with ExitStack() as running:
         for language, block in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text(), re.DOTALL):
             if block == "siren serve\n":

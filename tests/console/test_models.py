@@ -23,6 +23,7 @@ from siren_service.settings import load_settings
 from siren_service.store import runs
 from siren_service.store.database import open_database
 from support.camps import train_once
+from support.retraining import let_time_pass
 from support.service import Api, retrain, trained_camps
 
 HELD = "The active model is held"
@@ -155,6 +156,8 @@ def test_an_active_model_that_cannot_load_is_not_called_healthy(camps, visit):
     camps.stop()
     lost = retrain(force=True, home=camps.home).version
     shutil.rmtree(camps.home / "models" / lost)
+    with open_database(load_settings(home=camps.home)) as database:
+        let_time_pass(database, seconds=10)  # a swap is given a few seconds
     camps.start()
     page = visit(camps, name="models")
     expect(page.locator(".run .badge").first).to_have_text("Active, not loaded")

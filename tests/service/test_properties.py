@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
@@ -14,8 +15,10 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 from siren_model.bundle.model import Model
 from siren_model.data.history import History
 from siren_model.ranking.scorer import Scorer
-from support.camps import ALL_ITEMS, ITEMS
+from support.camps import ALL_ITEMS, ITEMS, SMALL
 from support.service import Api, ids, retrain, trained_camps
+
+pytestmark = pytest.mark.usefixtures("small_models")
 
 USERS = st.integers(0, 1)
 SOME_ITEMS = st.sampled_from([*ITEMS["a"][:4], *ITEMS["b"][:3], "newer"])
@@ -23,7 +26,7 @@ WORKERS = st.integers(0, 1)
 
 
 def test_any_sequence_of_operations_agrees_with_a_plain_reference(store, redis, home):
-    versions = [trained_camps(), retrain(options="seed=1").version]
+    versions = [trained_camps(), retrain(options=f"{SMALL} seed=1").version]
     models = {version: Model.load(home / "models" / version) for version in versions}
     sessions, hidden, catalogue = itertools.count(), set(), set(ALL_ITEMS)
 

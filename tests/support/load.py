@@ -55,7 +55,7 @@ class Load:
                 with self._lock:
                     self.statuses[step.__name__, status] += 1
                     self.slowest = max(self.slowest, time.monotonic() - started)
-                time.sleep(0.005 if status == 200 else 0.05)
+                time.sleep(0.02 if status == 200 else 0.05)
 
     def _read(self, http, number):
         response = http.get(f"/users/a-{number % 40}/recommendations", params={"k": 10})

@@ -46,7 +46,7 @@ def open_file(workspace: Workspace, given: str, form: Form) -> Iterator[OpenFile
         used = ", ".join(f"{role} = {layout.names[at]}" for role, at in layout.columns.items())
         if layout.unused and form is FEEDBACK:  # a catalogue reports its attributes
             used += f"; not used: {', '.join(layout.unused.values())}"
-        workspace.say(f"{name}: {grid.description}{start}; {used}")
+        workspace.say(f"{name}: {grid.description}{start}; {used.removeprefix('; ')}")
         check_layout(layout, form, options)
         sql = _cells_by_role(grid, layout, form, above, options.constants)
         if not workspace.all(f"SELECT line FROM ({sql}) LIMIT 1"):
