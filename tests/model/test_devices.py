@@ -1,14 +1,16 @@
 """With no GPU, the meta device stands in: it too refuses a tensor that was left on the CPU."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
-from siren_model.training.live.batches import Batches
-from siren_model.training.live.model import LiveSiReN
+from scipy.sparse import csr_array
 
-from siren_model.errors import InputError
-from siren_model.settings import Settings
-from siren_model.training import ranks
+from siren_model.training.live.order import batches as order_batches
+from siren_model.training.live.order.model import OrderModel
+from siren_model.training.live.taste.batches import Batches
+from siren_model.training.live.taste.model import TasteModel
 from siren_model.training.paper.loss import sign_aware_bpr
 from siren_model.training.paper.model import SiReN
 from siren_model.training.paper.sampling import TrainingSet
@@ -19,10 +21,21 @@ ELSEWHERE = torch.device("cuda" if torch.cuda.is_available() else "meta")
 
 
 @pytest.mark.parametrize("hops", [1, 2])
-def test_a_live_step_stays_on_the_models_device(hops):
-    model = LiveSiReN(torch.randn(40, 8), Settings().with_options([f"live.hops={hops}"]))
-    model.to(ELSEWHERE).use_graph_of(CAMPS)
-    model.loss(next(Batches(CAMPS, np.random.default_rng(0), None).epoch())).backward()
+def test_a_step_of_taste_stays_on_the_models_device(hops):
+    settings = Settings().with_options([f"live.hops={hops}"])
+    model = TasteModel(torch.randn(40, 8), settings, CAMPS.vocabulary)
+    model.to(ELSEWHERE).use_graph_of(CAMPS.edges)
+    batches = Batches(CAMPS.edges, CAMPS.vocabulary, np.random.default_rng(0))
+    model.loss(next(batches.epoch())).backward()
+    assert {each.grad.device.type for each in model.parameters()} == {ELSEWHERE.type}
+
+
+def test_a_step_of_order_stays_on_the_models_device():
+    edges = replace(CAMPS.edges, times=np.arange(len(CAMPS.edges), dtype=float))
+    words = csr_array(np.eye(40, 5, dtype=np.float32))
+    model = OrderModel(words, 8, len(CAMPS.vocabulary.names), dropout=0.5).to(ELSEWHERE)
+    batches = order_batches.Batches(order_batches.Sequences(edges), np.random.default_rng(0), None)
+    model.loss(next(batches.epoch())).backward()
     assert {each.grad.device.type for each in model.parameters()} == {ELSEWHERE.type}
 
 

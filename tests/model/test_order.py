@@ -9,6 +9,7 @@ from siren_model.bundle import parent as parent_module
 from siren_model.bundle.parent import as_parent
 from siren_model.data.popularity import DAY
 from siren_model.data.text import ItemText
+from siren_model.encoding.blocks import Blocks
 from siren_model.encoding.order import OrderEncoder
 from siren_model.evaluation.replay import ReplayProtocol
 from siren_model.ranking.scorer import Scorer
@@ -46,6 +47,17 @@ def test_the_same_likes_in_another_order_give_another_list(model):
     assert first_after(model, likes, [-20, -10, 0]).item_ids[0] == "51"
     answer = first_after(model, likes, [0, -10, -20])
     assert (answer.item_ids[0], answer.reasons[0][0].item_id) == ("11", "10")
+
+
+def test_a_long_history_that_ended_long_ago_is_judged_by_its_taste_not_its_last_item(model):
+    scorer, likes = Scorer(model), dict.fromkeys(range(0, 60), 5)
+
+    def weight_of_order(last_day):
+        times = [END + (last_day - 60 + item) * DAY for item in likes]
+        (query,) = scorer.queries([""], [history_of(scorer, likes, times)])
+        return np.linalg.norm(query.vector[Blocks.of(**model.live.widths).order])
+
+    assert weight_of_order(-365) < 0.4 * weight_of_order(0)
 
 
 def test_a_dislike_of_the_last_item_does_not_lead_to_its_sequel(model):
@@ -99,4 +111,4 @@ def test_on_a_news_site_lists_hold_todays_items_and_beat_live_trending():
     texts = {row[1]: ItemText(("football", "opera")[int(row[1][-1]) % 2] + " news") for row in rows}
     protocol = ReplayProtocol(interactions_of(rows).with_catalogue(texts), 0, most_cases=300)
     versus = protocol.run(fit(protocol.train, "live.epochs=4"), "live", [10]).against_trending
-    assert versus.ndcg > 1.2 * versus.other_ndcg > 0.3
+    assert versus.ndcg > max(2 * versus.other_ndcg, 0.35)

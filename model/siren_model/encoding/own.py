@@ -12,7 +12,7 @@ from siren_model.arrays import Floats, Ints
 from siren_model.data.history import EventTotals, History
 from siren_model.data.interactions import Interactions
 from siren_model.data.kinds import RATING, Kinds, Level
-from siren_model.data.popularity import DAY
+from siren_model.data.popularity import ALL_TIME, DAY, Popularity
 from siren_model.encoding.encoder import Encoder, Encoding
 from siren_model.encoding.table import Table
 
@@ -20,7 +20,8 @@ MOST_ITEMS = 500  # of one user: the strongest, then the newest
 PASSED_OVER = -30.0  # the score added to the others
 # Until the data say otherwise, only these two bring an item back.
 PRIORS, USUAL_PRIOR = {"bookmark": 6.0, "cart": 7.0}, -4.0
-PER_KIND, ITEM_FACTS, OTHER_FEATURES = 5, 4, 13
+SLOW_ROWS = slice(ALL_TIME - 3, ALL_TIME)  # of the counts: half-lives of a week and more
+PER_KIND, ITEM_FACTS, OTHER_FEATURES = 5, 7, 14
 
 
 class OwnItems(NamedTuple):
@@ -33,7 +34,7 @@ class OwnItems(NamedTuple):
 
 
 def item_facts(data: Interactions) -> Floats:
-    """[items, ITEM_FACTS]: how many users each item has, how far they went, and how often."""
+    """[items, ITEM_FACTS]: how many users each item has, how far they went, how often and when."""
     size, edges = len(data.item_ids), data.edges
     edge_levels = data.vocabulary.levels[edges.kinds]
     columns = [
@@ -42,6 +43,8 @@ def item_facts(data: Interactions) -> Floats:
     columns.append(data.items[data.vocabulary.levels[data.kinds] == Level.STRONG])
     users, further, strong, events = (np.log1p(np.bincount(c, minlength=size)) for c in columns)
     facts = [users / 4, further - users, strong - users, 2 * (events - strong)]
+    lately = np.log1p(Popularity.of(edges).counts[SLOW_ROWS].clip(0))
+    facts += list((lately - users) / 2)
     return np.stack(facts, axis=1).astype(np.float32)
 
 
@@ -107,7 +110,8 @@ class OwnScorer:
         others[:, 6] = ages / 3
         others[:, 7] = ages - ages.min(initial=9)
         others[:, 8] = np.log1p(np.sort(ages).searchsorted(ages)) / 3  # how many are newer
-        others[:, 9:] = of_user / 3
+        others[:, 9] = np.log(history.events.occurrences.max()) / 2
+        others[:, 10:] = of_user / 3
         features = np.hstack([by_kind, others, self.facts[items]])
         return OwnItems(items, features, echoes.sum(axis=1), passed_over)
 

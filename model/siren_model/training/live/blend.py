@@ -43,7 +43,7 @@ ROUNDS = 2  # each makes its shortlists by the weights of the last
 PRIOR_STRENGTH = 20.0  # how many targets' worth the starting weights have
 LEAST_WEIGHT = 0.01  # of a block, so that a dislike always steers and ties are broken by taste
 SURE_LEAD = 2.5  # standard errors
-USUAL_COST, FIRM_COST = 0.025, 0.01  # the shares of nDCG that firmer steering may cost
+USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that firmer steering may cost
 
 # Too little to validate on: learned vectors overfit, and a dislike is taken at its word.
 UNVALIDATED = Blend(
@@ -254,5 +254,5 @@ def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
     if usual_ndcg.mean() < (1 - USUAL_COST) * gentle_ndcg.mean():
         return gentle
     firm, firm_ndcg, firm_dislikes = outcome(FIRM)
-    pays = beats(usual_dislikes, firm_dislikes, 3) or beats(firm_ndcg, usual_ndcg, 2)
+    pays = beats(usual_dislikes, firm_dislikes, 2) or beats(firm_ndcg, usual_ndcg, 2)
     return firm if pays and firm_ndcg.mean() >= (1 - FIRM_COST) * usual_ndcg.mean() else usual

@@ -21,7 +21,7 @@ HIDDEN = 32
 EPOCHS, CASES_PER_STEP = 60, 128
 FEWEST_STEPS, MOST_STEPS = 200, 1_500
 RATE, LINEAR_RATE = 0.01, 0.1
-PENALTY = 1.0  # on the network's squared weights, in targets' worth
+PENALTY = 4.0  # on the network's squared weights, in targets' worth
 WORTH = {Level.WEAK: 1.0, Level.POSITIVE: 3.0, Level.STRONG: 10.0}  # of a success
 
 

@@ -31,7 +31,7 @@ class Steering(NamedTuple):
     reach: float  # in sums of the blocks' weights
 
 
-GENTLE, USUAL, FIRM = Steering(2.2, 0.45), Steering(2.6, 1.5), Steering(3.2, 4.0)
+GENTLE, USUAL, FIRM = Steering(2.2, 0.45), Steering(2.6, 1.5), Steering(3.1, 3.2)
 
 
 class Blend(NamedTuple):
@@ -91,7 +91,10 @@ class Parts:
         vectors, weights = self._arrays
         bias = self.fixed_terms @ np.array(blend.fixed, np.float32) + self.live_bias(blend)
         vectors[:, self.blocks.bias] = bias
-        likeliest = np.argsort(-bias - 1e-3 * self.fixed_terms[:, 0], kind="stable")[:PROBES]
+        # Not by the bias, which may be low for popular items that the blocks already favour.
+        likeliest = np.argsort(-self.live_bias(blend) - self.fixed_terms[:, 0], kind="stable")[
+            :PROBES
+        ]
         weights["probes"] = np.sort(likeliest)
 
         present = [

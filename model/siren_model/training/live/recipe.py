@@ -28,7 +28,7 @@ from siren_model.training.live.words import Words
 from siren_model.training.loop import constant, hold_then_decay
 from siren_model.training.validation import SHARE, hold_out
 
-LEAST_GAIN = 0.002
+LEAST_GAIN = 0.006
 PATIENCE = 2  # checks without that gain
 FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start is noise
 # Of `taste`, at a pace of 1.
