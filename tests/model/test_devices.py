@@ -7,6 +7,9 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
+from siren_model.errors import InputError
+from siren_model.settings import Settings
+from siren_model.training import ranks
 from siren_model.training.live.order import batches as order_batches
 from siren_model.training.live.order.model import OrderModel
 from siren_model.training.live.taste.batches import Batches

@@ -73,7 +73,7 @@ def test_the_numpy_encoder_computes_what_torch_trained(options):
         "is_known": np.ones(60, bool),
         "probes": np.arange(60),
     }
-    params = EncoderParams(*[PerBlock(taste=1)] * 2, 1e-9 * network.hears_dislikes, reach=1)
+    params = EncoderParams(PerBlock(taste=1), 1e-9 * network.hears_dislikes, reach=1)
     items = np.pad(network.table.data.numpy(), [(0, 0), (0, 1)])
     encoded = Encoder(weights, params, Blocks.of(16), items).encode(edges).vectors
     np.testing.assert_allclose(encoded[batch.users, :16], expected, atol=0.02)  # for bfloat16

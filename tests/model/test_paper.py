@@ -108,7 +108,7 @@ def test_training_ends_when_a_user_rated_everything_or_all_but_one():
     assert [listing.item_ids for listing in listings] == [[], ["39"]]
 
 
-def test_the_newest_ratings_are_validated_on_and_then_learnt():
+def test_dated_ratings_are_validated_on_at_random_and_the_newest_are_learnt():
     rows = camp_rows(400, 60)
     times = np.random.default_rng(0).permutation(len(rows))
     dated = [(*row, time) for row, time in zip(rows, times, strict=True)]
@@ -117,7 +117,7 @@ def test_the_newest_ratings_are_validated_on_and_then_learnt():
 
     model = fit(ratings, paper("paper.epochs=12"))
 
-    assert model.validation.by_time
+    assert not model.validation.by_time
     assert model.validation.ndcg > model.validation.trending_ndcg
     listed = next(recommend_users(model, ratings, ["newcomer"], 10)).item_ids
     assert all(int(item) % 2 == 0 for item in listed)

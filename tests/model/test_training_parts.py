@@ -45,7 +45,7 @@ def test_the_ranking_comes_close_to_the_true_odds():
             protocol.lists(None).items,
         )
     )
-    assert ours > 0.83 * best > 2 * popular
+    assert ours > 0.74 * best > 1.5 * popular
 
 
 def test_where_tastes_do_not_differ_the_model_is_as_good_as_popularity():

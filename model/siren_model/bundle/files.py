@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from siren_model.errors import BundleError
@@ -40,7 +41,7 @@ def write_bundle(folder: Path, bundle: Bundle) -> None:
             # Through Python's file, a full disk is an OSError like any other.
             with (partial / f"{name}.faiss").open("wb") as file:
                 faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
-        checksums = {file.name: _checksum(file) for file in sorted(partial.iterdir())}
+        checksums = {file.name: _checksum(file, FORMAT) for file in sorted(partial.iterdir())}
         manifest = bundle.manifest | {"format": FORMAT, "checksums": checksums}
         (partial / MANIFEST).write_text(json.dumps(manifest, indent=1))
         for path in (*partial.iterdir(), partial):
@@ -60,7 +61,7 @@ def read_bundle(folder: Path) -> Bundle:
         arrays, indexes = {}, {}
         for name, checksum in manifest["checksums"].items():
             file = folder / name
-            if _checksum(file) != checksum:
+            if _checksum(file, manifest["format"]) != checksum:
                 raise BundleError(f"{file} is damaged: its checksum is not the manifest's")
             mapped = file.stat().st_size >= MAPPED_FROM
             if file.suffix == ".npy":
@@ -73,9 +74,11 @@ def read_bundle(folder: Path) -> Bundle:
     return Bundle(manifest, arrays, indexes)
 
 
-def _checksum(path: Path) -> str:
+def _checksum(path: Path, bundle_format: int) -> str:
+    """Against damage, not forgery. SHA-256 would take most of the time of a swap."""
+    method: Any = hashlib.sha256 if bundle_format == 1 else xxhash.xxh3_128
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, method).hexdigest()
 
 
 def _flush(path: Path) -> None:

@@ -3,6 +3,7 @@
 `benchmarks/kernels.py` times them against torch's own sparse product.
 """
 
+import warnings
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, Self
@@ -43,6 +44,13 @@ class SparseMatrix:
             self._tensors[dense.device] = [torch.as_tensor(a, device=dense.device) for a in arrays]
         offsets, columns, values = self._tensors[dense.device]
         return _csr_times(offsets, columns, values, dense)
+
+
+def csr_tensor(matrix: csr_array) -> Tensor:
+    """The same matrix for torch, in the same memory."""
+    offsets, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+        return torch.sparse_csr_tensor(offsets, columns, values, size=matrix.shape)
 
 
 def symmetric_product(matrix: Tensor, dense: Tensor) -> Tensor:

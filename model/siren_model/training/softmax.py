@@ -9,7 +9,7 @@ from torch.nn.functional import softplus
 
 from siren_model.arrays import Floats, Ints
 from siren_model.training.loop import mixed_precision
-from siren_model.training.paper.loss import preference
+from siren_model.training.pairs import preference
 
 EXCLUDED = -1e4  # finite, for the user who has rated every candidate
 

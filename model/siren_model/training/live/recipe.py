@@ -28,8 +28,7 @@ from siren_model.training.live.words import Words
 from siren_model.training.loop import constant, hold_then_decay
 from siren_model.training.validation import SHARE, hold_out
 
-LEAST_GAIN = 0.006
-PATIENCE = 2  # checks without that gain
+LEAST_GAIN, PATIENCE = 0.012, 2  # learning stops when that many checks have not gained that share
 FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start is noise
 # Of `taste`, at a pace of 1.
 EPOCHS_PER_CHECK = 4
@@ -146,7 +145,6 @@ class _Training:
         blend = blending.untuned(known, by_time=False)
         curve: Curve = []
         highest: Floats = np.array([-1.0])
-        stale = 0
         for epoch in taste.learn(
             known, epochs, constant, label="Taste", progress=self.progress, by_time=self.by_time
         ):
@@ -157,11 +155,12 @@ class _Training:
             vectors = encode_all(encoder, cases.edges)
             ndcg = ranks.agreed(cases.score(vectors, encoder.items.modelled))
             curve.append((epoch.number, time.perf_counter() - self.started, float(ndcg.mean())))
-            stale = 0 if ndcg.mean() > highest.mean() * (1 + LEAST_GAIN) else stale + 1
+            earlier = max((point[2] for point in curve[:-PATIENCE]), default=-1)
             highest = max(highest, ndcg, key=np.mean)
             if not beats(highest, ndcg, z_threshold=2.5):
                 best, best_epoch = learnt, epoch.number
-            if stale >= PATIENCE and (len(curve) >= FEWEST_CHECKS or best is not learnt):
+            is_stale = highest.mean() <= earlier * (1 + LEAST_GAIN)
+            if is_stale and (len(curve) >= FEWEST_CHECKS or best is not learnt):
                 break
         return best, best_epoch, curve
 

@@ -1,9 +1,7 @@
 """The sign-aware BPR loss, L = L_0 + λ_reg · L2.
 
-`benchmarks/kernels.py` times `preference` and `repeat_rows` against plain indexing.
+`benchmarks/kernels.py` times `repeat_rows` against plain indexing.
 """
-
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +12,8 @@ from torch.nn.functional import logsigmoid
 from siren_model.arrays import Ints
 from siren_model.settings import PaperSettings
 from siren_model.training.graph import SparseMatrix
+from siren_model.training.pairs import preference
 from siren_model.training.paper.sampling import Batch
-from siren_model.training.paper.signed_graph import csr_tensor
 
 
 def sign_aware_bpr(z_users: Tensor, z_items: Tensor, batch: Batch, paper: PaperSettings) -> Tensor:
@@ -37,42 +35,6 @@ def sign_aware_bpr(z_users: Tensor, z_items: Tensor, batch: Batch, paper: PaperS
     item_uses = item_uses + np.bincount(batch.items, minlength=len(z_items))
     user_uses = np.bincount(batch.users, minlength=len(z_users))
     return l0 + paper.regularisation * (_l2(z_users, user_uses) + _l2(z_items, item_uses))
-
-
-def preference(z_users: Tensor, z_items: Tensor, users: Ints, items: Ints) -> Tensor:
-    """r(u,i) = z_u · z_i for each pair, given in ascending order of user: [pairs]."""
-    if not z_users.is_cpu:  # a GPU gathers rows quickly
-        rows, columns = (torch.as_tensor(each, device=z_users.device) for each in (users, items))
-        return (z_users.index_select(0, rows) * z_items.index_select(0, columns)).sum(dim=1)
-    scores: Tensor = _PairProducts.apply(z_users, z_items, users, items)
-    return scores
-
-
-class _PairProducts(torch.autograd.Function):
-    """Chosen entries of Z_users Z_itemsᵀ, making neither that matrix nor one of [pairs, d]."""
-
-    @staticmethod
-    def forward(ctx: Any, z_users: Tensor, z_items: Tensor, users: Ints, items: Ints) -> Tensor:
-        ctx.save_for_backward(z_users, z_items)
-        shape = ctx.shape = len(z_users), len(z_items)
-        ctx.pairs = items, _offsets(users, len(z_users))
-        # A negative can be drawn twice, and torch's CSR holds each pair once.
-        keys = users.astype(np.int64) * len(z_items) + items
-        _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        zeros, offsets = np.zeros(len(firsts), np.float32), _offsets(users[firsts], len(z_users))
-        pairs = csr_tensor(csr_array((zeros, items[firsts], offsets), shape))
-        scores: Tensor = torch.sparse.sampled_addmm(pairs, z_users, z_items.T).values()
-        return scores.index_select(0, torch.from_numpy(inverse))
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        z_users, z_items = ctx.saved_tensors
-        slopes = SparseMatrix(csr_array((gradients[0].contiguous().numpy(), *ctx.pairs), ctx.shape))
-        return slopes @ z_items, slopes.transposed @ z_users, None, None
-
-
-def _offsets(ascending_rows: Ints, rows: int) -> Ints:
-    return np.bincount(ascending_rows + 1, minlength=rows + 1).cumsum(dtype=np.int32)
 
 
 def repeat_rows(matrix: Tensor, rows: Ints) -> Tensor:

@@ -1,6 +1,5 @@
 """The signed bipartite graph G^s, and its partition into G^p and G^n."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,10 +50,3 @@ def partition(edges: Edges) -> tuple[Graph, Graph]:
         Graph(edges.users[liked], edges.items[liked], edges.shape),
         Graph(edges.users[~liked], edges.items[~liked], edges.shape),
     )
-
-
-def csr_tensor(matrix: csr_array) -> Tensor:
-    """The same matrix for torch, in the same memory."""
-    offsets, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        return torch.sparse_csr_tensor(offsets, columns, values, size=matrix.shape)
