@@ -22,11 +22,11 @@ def compare(ratings):
     import torch
 
     from siren_model.training import layers
-    from siren_model.training.graph import symmetric_product
+    from siren_model.training.graph import csr_tensor, symmetric_product
     from siren_model.training.paper import loss
     from siren_model.training.paper.optimiser import FAST_SHARED_NEGATIVES, FAST_STEPS_PER_EPOCH
     from siren_model.training.paper.sampling import TrainingSet
-    from siren_model.training.paper.signed_graph import csr_tensor, partition
+    from siren_model.training.paper.signed_graph import partition
 
     edges = ratings.edges
     adjacency = csr_tensor(partition(edges)[0].normalised_adjacency())

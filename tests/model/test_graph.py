@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from torch.nn.functional import leaky_relu
 from torch.testing import assert_close
 
-from siren_model.training.graph import SparseMatrix
+from siren_model.training.graph import SparseMatrix, csr_tensor
 from siren_model.training.loop import seeded
 from siren_model.training.paper.backbones import LRGCCF, NGCF, LightGCN
 from siren_model.training.paper.pyg import geometric
-from siren_model.training.paper.signed_graph import csr_tensor, partition
+from siren_model.training.paper.signed_graph import partition
 from support.synthetic import any_rows, camp_rows, ratings_of
 
 # PyG's own layers, which are the reference here, warn when they are made.

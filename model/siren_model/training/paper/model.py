@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from siren_model.data.edges import Edges
 from siren_model.settings import Settings
-from siren_model.training.graph import SparseMatrix
+from siren_model.training.graph import SparseMatrix, csr_tensor
 from siren_model.training.layers import MLP, Attention, xavier
 from siren_model.training.paper.backbones import BACKBONES
-from siren_model.training.paper.signed_graph import Graph, csr_tensor, partition
+from siren_model.training.paper.signed_graph import Graph, partition
 
 SPECTRAL_SCALE = 0.4
 SUBSPACE_ITERATIONS = 30
