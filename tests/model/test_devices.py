@@ -37,7 +37,7 @@ def test_a_step_of_order_stays_on_the_models_device():
     edges = replace(CAMPS.edges, times=np.arange(len(CAMPS.edges), dtype=float))
     words = csr_array(np.eye(40, 5, dtype=np.float32))
     model = OrderModel(words, 8, len(CAMPS.vocabulary.names), dropout=0.5).to(ELSEWHERE)
-    batches = order_batches.Batches(order_batches.Sequences(edges), np.random.default_rng(0), None)
+    batches = order_batches.Batches(order_batches.Sequences(edges), edges, np.random.default_rng(0))
     model.loss(next(batches.epoch())).backward()
     assert {each.grad.device.type for each in model.parameters()} == {ELSEWHERE.type}
 

@@ -86,7 +86,7 @@ def test_torch_and_numpy_agree_on_every_state_and_tied_times_have_no_order():
     for weights in network.parameters():
         weights.data.normal_(0.3, 0.5)
     vectors, _, weights = network.arrays(np.ones(60, np.float32))
-    batch = next(Batches(sequences, random, None).epoch())
+    batch = next(Batches(sequences, sequences.edges, random).epoch())
     with torch.no_grad():
         states = network(torch.tensor(vectors[batch.rows]), batch).numpy()
     encoder, times = OrderEncoder(weights), batch.clocks[-1] * 30 * DAY
@@ -97,7 +97,7 @@ def test_torch_and_numpy_agree_on_every_state_and_tied_times_have_no_order():
         )
         assert times[state + 1] > times[state]
         columns = vectors[batch.rows[batch.items[past]]], batch.roles[past], batch.strengths[past]
-        z = encoder.parts(*columns, times[past]).parts.sum(axis=0) @ encoder.output + encoder.shift
+        z = encoder.vectors(encoder.parts(0 * past, *columns, times[past]).sum(axis=0))
         np.testing.assert_allclose(z, states[state], atol=2e-3)
 
 

@@ -6,7 +6,7 @@ turned round. Given the norms, a score is a sum over edges, which is what makes 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -110,15 +110,15 @@ class Encoder:
         signed = np.array([weights * liked, weights * ~liked, interests], np.float32)
         sums = np.empty((count, 3, blocks.similarity))
         vectors = np.ones((count, blocks.width))
-        order = np.zeros((len(edges), blocks.order.stop - blocks.order.start), np.float32)
-        for user, (start, end) in enumerate(pairwise(edges.offsets.tolist())):
-            items = edges.items[start:end]
-            rows = self.items[items]
-            sums[user] = signed[:, start:end] @ rows[:, : blocks.similarity]
-            vectors[user, blocks.filter] = signed[2, start:end] @ self.filter[items]
-            if self.order:
-                z = self._order(edges, slice(start, end), rows, of_order[user], order)
-                vectors[user, blocks.order] = z
+        rows, inputs = self.items[edges.items], self.filter[edges.items]
+        for user, own in enumerate(starmap(slice, pairwise(edges.offsets.tolist()))):
+            sums[user] = signed[:, own] @ rows[own, : blocks.similarity]
+            vectors[user, blocks.filter] = signed[2, own] @ inputs[own]
+        order = rows[:, blocks.order]
+        if self.order:
+            z, order = self._order(edges, order)
+            vectors[:, blocks.order] = of_order[:, None] * z
+            order *= of_order[owners, None].astype(np.float32)
 
         lengths = np.diff(edges.offsets).clip(1) / TYPICAL_EDGES
         of_taste = of_taste * lengths**-params.length_exponent
@@ -180,20 +180,17 @@ class Encoder:
                 counts[start + ages[:-MOST_EDGES]] = False
         return edges if counts.all() else edges.select(counts)
 
-    def _order(self, edges: Edges, own: slice, rows: Floats, weight: float, out: Floats) -> Floats:
-        """One user's `order` block. The parts that it is made of go into `out`."""
+    def _order(self, edges: Edges, vectors: Floats) -> tuple[Floats, Floats]:
+        """The users' `order` blocks, and the edges' parts of them."""
         assert self.order
-        if not len(rows):
-            return weight * self.order.shift
-        roles = roles_of(edges.kinds[own], edges.liked[own], edges.aversions[own])
-        strengths = edges.strengths[own] * (edges.liked[own] | (self.params.push > 0))
-        places, parts = self.order.parts(
-            rows[:, self.blocks.order], roles, strengths, edges.times[own]
-        )
-        parts *= weight
-        out[own.start + places] = parts
-        z: Floats = parts.sum(axis=0) @ self.order.output + weight * self.order.shift
-        return z
+        roles = roles_of(edges.kinds, edges.liked, edges.aversions)
+        strengths = edges.strengths * (edges.liked | (self.params.push > 0))
+        totals, parts = np.zeros((edges.shape[0], vectors.shape[1])), vectors
+        if len(edges):
+            parts = self.order.parts(edges.users, vectors, roles, strengths, edges.times)
+            has_edges = np.diff(edges.offsets) > 0
+            totals[has_edges] = np.add.reduceat(parts, edges.offsets[:-1][has_edges])
+        return self.order.vectors(totals), parts
 
     def _direct_messages(self, encoding: Encoding, rows: Ints) -> tuple[Floats, Floats]:
         """Those edges' messages before attention and steering, and their items' vectors."""

@@ -10,7 +10,6 @@ would lead to the one before as much as to the one after.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -38,32 +37,49 @@ def clocks(steps: Ints, times: Floats) -> Floats:
     return np.concatenate([by_step, times / (FADING_DAYS[:, None] * DAY)])
 
 
-class Ordered(NamedTuple):
-    rows: Ints  # the edges that count
-    parts: Floats  # [rows, d]: z is their sum · output + shift
-
-
 class OrderEncoder:
     def __init__(self, weights: Mapping[str, Floats]) -> None:
         self.roles, self.gates = weights["order.roles"], weights["order.gates"]
         self.output, self.shift = weights["order.output"], weights["order.shift"]
 
-    def parts(self, vectors: Floats, roles: Ints, strengths: Floats, times: Floats) -> Ordered:
-        """From one user's edges. An undated edge is older than any other."""
-        times = np.where(np.isnan(times), 0, times)
-        rows = times.argsort(kind="stable")[-WINDOW:]
-        times = times[rows]
-        readings = clocks(times.searchsorted(times, side="right"), times)
-        weights = np.exp(readings - readings[:, -1:])
-        weights *= strengths[rows] / np.sqrt(np.vecdot(weights, weights))[:, None]
-        weights[weights < 1e-9] = 0  # denormal numbers are slow
+    def parts(
+        self, users: Ints, vectors: Floats, roles: Ints, strengths: Floats, times: Floats
+    ) -> Floats:
+        """[edges, d], for edges in ascending order of user. z is a user's sum · output + shift."""
+        starts = np.flatnonzero(np.diff(users, prepend=-1))
+        owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(users)))
+        weights = _fading(owners, starts, times) * strengths
 
-        x = _centred(vectors[rows])
-        x /= np.sqrt(np.vecdot(x, x) / x.shape[1] + EPSILON)[:, None]
-        parts = _centred(weights.astype(np.float32).T @ self.gates * x * self.roles[roles[rows]])
-        total = parts.sum(axis=0)
-        parts /= np.sqrt(total @ total / len(total) + EPSILON)
-        return Ordered(rows, parts)
+        x = _centred(vectors.copy())
+        weights /= np.sqrt(np.vecdot(x, x) / x.shape[1] + EPSILON)
+        x *= self.roles[roles]
+        x *= weights.astype(np.float32).T @ self.gates
+        parts = _centred(x)
+        totals = np.add.reduceat(parts, starts)
+        parts /= np.sqrt(np.vecdot(totals, totals) / x.shape[1] + EPSILON)[owners, None]
+        return parts
+
+    def vectors(self, totals: Floats) -> Floats:
+        """z: [users, d]. In float64, so that a batch's size cannot change a rounding."""
+        z: Floats = totals.astype(np.float64) @ self.output + self.shift
+        return z
+
+
+def _fading(owners: Ints, starts: Ints, times: Floats) -> Floats:
+    """[sums, edges]: w, of length 1 for each user. An undated edge is older than any other."""
+    times = np.where(np.isnan(times), 0, times)
+    order = np.lexsort((times, owners))
+    times, places = times[order], np.arange(len(order))
+    ends_moment = (np.diff(times, append=np.inf) != 0) | (np.diff(owners, append=-1) != 0)
+    steps = np.minimum.accumulate(np.where(ends_moment, places, len(order))[::-1])[::-1]
+    newest = np.append(starts[1:], len(order))[owners] - 1
+    readings = clocks(steps - newest, times - times[newest])
+    # Tiny weights would become denormal numbers, which are slow.
+    weights = np.exp(readings) * ((readings > -20) & (newest - places < WINDOW))
+    weights /= np.sqrt(np.add.reduceat(weights**2, starts, axis=1))[:, owners]
+    unsorted: Floats = np.empty_like(weights)
+    unsorted[:, order] = weights
+    return unsorted
 
 
 def _centred(rows: Floats) -> Floats:

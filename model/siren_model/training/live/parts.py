@@ -17,7 +17,7 @@ from siren_model.training.live.filter import Filter
 from siren_model.training.live.words import Words
 
 PROBES = 256  # the likeliest items, whose best score stands for a user's best
-EDGES_PER_BATCH = 8_192
+EDGES_PER_BATCH = 2_048  # whose vectors then stay in the processor's cache
 TEXT_LENGTH = 0.7  # of an item's `text` block, in typical lengths of `taste`: its say in similarity
 RIDGE = 1.0
 LEAST_PUSH = 1.2
@@ -150,7 +150,7 @@ class Parts:
 
 def batches_of(edges: Edges) -> list[slice]:
     """The users, in runs of about EDGES_PER_BATCH edges."""
-    costs = edges.offsets + 20 * np.arange(len(edges.offsets))
+    costs = edges.offsets + 2 * np.arange(len(edges.offsets))
     cuts = np.unique([*costs.searchsorted(range(0, costs[-1], EDGES_PER_BATCH)), edges.shape[0]])
     return [slice(first, end) for first, end in pairwise(cuts.tolist())]
 

@@ -20,12 +20,17 @@ from siren_model.training import ranks
 from siren_model.training.cases import Cases, beats
 from siren_model.training.live import blend as blending
 from siren_model.training.live.filter import Filter, fit_filter
-from siren_model.training.live.order.trainer import FINISHING_SHARE, OrderTrainer
+from siren_model.training.live.order.batches import newest_of_each
+from siren_model.training.live.order.trainer import (
+    FINISHING_SHARE,
+    OrderTrainer,
+    has_order_to_learn,
+)
 from siren_model.training.live.own import fit_own
 from siren_model.training.live.parts import Blend, Learnt, Parts, encode_all
 from siren_model.training.live.taste.trainer import TasteTrainer, spectral_start, with_new_items
 from siren_model.training.live.words import Words
-from siren_model.training.loop import constant, hold_then_decay
+from siren_model.training.loop import Schedule, constant, hold_then_decay
 from siren_model.training.validation import SHARE, hold_out
 
 LEAST_GAIN, PATIENCE = 0.012, 2  # learning stops when that many checks have not gained that share
@@ -40,6 +45,7 @@ USELESS_SHARE = 0.05  # of the highest weight of a block
 WARM_PACE = 0.3  # times the root of the pace
 WARM_DECAY = 1.7
 WARM_CASES = 2_000
+WARM_EDGES = 16  # of a changed user, on average, that `order` learns from
 
 type Curve = list[tuple[float, float, float]]
 
@@ -74,8 +80,9 @@ class _Training:
         if cases := split.cases:
             self.by_time = cases.by_time
             best, best_epoch, curve = self._learn_until_stale(cases)
-            self._begin_order(known)
-            self._learn_order_share(known, 1 - FINISHING_SHARE)
+            if self.by_time and live.order_dimension and has_order_to_learn(known):
+                self._begin_order(known)
+            self._learn_order(known, 1 - FINISHING_SHARE)
             parts = self._parts(known, best)
             untuned = blending.untuned(data.edges, by_time=self.by_time)
             blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
@@ -92,8 +99,7 @@ class _Training:
                 taste.begin(start, taste.pace)
             self._fit_filter(data.edges, near=self.filter)
         self._learn_taste(data.edges, epochs)
-        has_held_rows = np.diff(data.offsets) > np.diff(split.known.offsets)
-        self._learn_order_share(data.edges, FINISHING_SHARE, has_held_rows)
+        self._learn_order(data.edges, FINISHING_SHARE)
         return self._fitted(blend, split.trend, validation)
 
     def from_parent(self, parent: Parent) -> Fitted | None:
@@ -119,23 +125,19 @@ class _Training:
         del start
         taste.model.load_weights(parent.weights)
         if parent.order.shape[1]:
-            self._begin_order(known, always=True)
+            self._begin_order(known)
         if self.order:
             self.order.load(parent.order, parent.weights)
 
         seen = np.bincount(edges.users[~parent.unseen], minlength=edges.shape[0])
-        users = self._among_others(np.diff(known.offsets) > seen)
-        self._learn_taste(known, 1, users)
-        self._learn_order(known, 1, users, WARM_PACE)
+        self._refresh(known, np.diff(known.offsets) > seen)
         ndcg = blending.ndcg_of(self._parts(known), split.cases, blend)
         point = (1.0, time.perf_counter() - self.started, float(ndcg.mean()))
         validation = split.cases.report(ndcg, split.trending_ndcg, [point])
 
         self._fit_filter(edges, near=self.filter)
         taste.model.table.data.copy_(with_new_items(taste.model.table.data.cpu(), edges))
-        users = self._among_others(np.diff(data.offsets) > np.diff(split.known.offsets))
-        self._learn_taste(edges, 1, users)
-        self._learn_order(edges, 1, users, WARM_PACE)
+        self._refresh(edges, np.diff(data.offsets) > np.diff(split.known.offsets))
         return replace(self._fitted(blend, split.trend, validation), lineage=parent.lineage)
 
     def _learn_until_stale(self, cases: Cases) -> tuple[Learnt, int, Curve]:
@@ -165,11 +167,10 @@ class _Training:
         return best, best_epoch, curve
 
     def _learn_taste(self, edges: Edges, epochs: int, users: Ints | None = None) -> None:
-        schedule = hold_then_decay if edges is self.data.edges else constant
         for _ in self.taste.learn(
             edges,
             epochs,
-            schedule,
+            self._schedule(edges),
             label="Taste",
             progress=self.progress,
             by_time=self.by_time,
@@ -177,23 +178,30 @@ class _Training:
         ):
             pass
 
-    def _begin_order(self, edges: Edges, *, always: bool = False) -> None:
-        if self.by_time and (width := self.settings.live.order_dimension):
-            kinds = len(self.data.vocabulary.names)
-            order = OrderTrainer(edges, self.words, width, kinds, self.random)
-            self.order = order if always or order.has_enough else None
+    def _begin_order(self, edges: Edges) -> None:
+        width, kinds = self.settings.live.order_dimension, len(self.data.vocabulary.names)
+        self.order = OrderTrainer(edges, self.words, width, kinds, self.random)
 
-    def _learn_order_share(self, edges: Edges, share: float, needed: Mask | bool = False) -> None:
-        """That share of all its epochs. Less than one epoch has some users, with the `needed`."""
+    def _learn_order(self, edges: Edges, share: float) -> None:
+        """That share of all its epochs. Less than a whole epoch has the newest edges."""
         if self.order:
-            epochs = share * min(self.order.epochs, self.settings.live.epochs)
-            chosen = (self.random.random(edges.shape[0]) < epochs) | needed
-            self._learn_order(edges, max(round(epochs), 1), np.flatnonzero(chosen))
+            total = share * min(self.order.epochs, self.settings.live.epochs)
+            epochs = max(round(total), 1)
+            chosen = newest_of_each(edges, round(len(edges) * total / epochs))
+            self.order.learn(edges, chosen, epochs, self._schedule(edges), progress=self.progress)
 
-    def _learn_order(self, edges: Edges, epochs: int, users: Ints, pace: float = 1.0) -> None:
+    def _refresh(self, edges: Edges, changed: Mask) -> None:
+        """One gentle pass over the `changed` users."""
+        users = self._among_others(changed)
+        self._learn_taste(edges, 1, users)
         if self.order:
-            schedule = hold_then_decay if edges is self.data.edges else constant
-            self.order.learn(edges, epochs, schedule, users, pace, progress=self.progress)
+            theirs = edges.select(edges.rows_of(np.flatnonzero(changed))[1])
+            chosen = newest_of_each(theirs, WARM_EDGES * int(changed.sum()))
+            schedule = self._schedule(edges)
+            self.order.learn(edges, chosen, 1, schedule, WARM_PACE, progress=self.progress)
+
+    def _schedule(self, edges: Edges) -> Schedule:
+        return hold_then_decay if edges is self.data.edges else constant
 
     def _among_others(self, changed: Mask) -> Ints:
         """Those users and as many at random, or retrains in a row would forget the quiet ones."""

@@ -13,8 +13,9 @@ from siren_model.training import ranks
 from siren_model.training.candidates import Candidates
 
 STEP_EDGES = 2_048
+SHORTEST_RUN = 4  # edges that a user keeps, where only the newest are learnt
 FEWEST_STEPS = 24  # in an epoch
-CANDIDATES, MOST_CANDIDATES, CANDIDATE_SHARE = 1_024, 4_096, 1 / 32
+CANDIDATES, MOST_CANDIDATES, CANDIDATE_SHARE = 1_024, 2_048, 1 / 32
 
 
 class Batch(NamedTuple):
@@ -53,19 +54,29 @@ class Sequences:
         self.targets = np.add.reduceat(self.is_target, self.starts) if len(rows) else rows
 
 
+def newest_of_each(edges: Edges, most: int) -> Edges:
+    """About `most` edges in all: each user's newest, up to a number that is the same for all."""
+    if len(edges) <= most:
+        return edges
+    lengths = np.diff(edges.offsets)
+    # How many edges are kept with each limit, from 1.
+    kept = np.bincount(lengths)[::-1].cumsum()[::-1][1:].cumsum()
+    limit = max(int(kept.searchsorted(most)) + 1, SHORTEST_RUN)
+    rows = np.lexsort((np.nan_to_num(edges.times), edges.users))
+    from_end = edges.offsets[edges.users + 1] - np.arange(len(rows))
+    return edges.select(np.sort(rows[from_end <= limit]))
+
+
 class Batches:
-    def __init__(
-        self, sequences: Sequences, random: np.random.Generator, users: Ints | None
-    ) -> None:
-        """With `users`, an epoch has only theirs, in steps of the usual size."""
+    def __init__(self, sequences: Sequences, graph: Edges, random: np.random.Generator) -> None:
+        """`sequences` are of some or all of the edges of `graph`."""
         self.sequences, self.random = sequences, random
-        edges, lengths = sequences.edges, sequences.ends - sequences.starts
         self.runs = np.flatnonzero(sequences.targets)
-        self.step_edges = min(STEP_EDGES, math.ceil(lengths[self.runs].sum() / FEWEST_STEPS))
-        if users is not None:
-            self.runs = self.runs[np.isin(edges.users[sequences.starts[self.runs]], users)]
-        self.steps = math.ceil(lengths[self.runs].sum() / self.step_edges)
-        degrees = np.bincount(edges.items, minlength=edges.shape[1])
+        self.step_edges = min(STEP_EDGES, math.ceil(len(graph) / FEWEST_STEPS))
+        self.steps = math.ceil(
+            (sequences.ends - sequences.starts)[self.runs].sum() / self.step_edges
+        )
+        degrees = np.bincount(graph.items, minlength=graph.shape[1])
         count = min(max(int(CANDIDATE_SHARE * len(degrees)), CANDIDATES), MOST_CANDIDATES)
         self.candidates = Candidates(np.sqrt(degrees), count, random)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 
-from siren_model.arrays import Floats, Ints
+from siren_model.arrays import Floats
 from siren_model.data.edges import Edges
 from siren_model.training import ranks
 from siren_model.training.live.order.batches import Batches, Sequences
@@ -18,9 +18,13 @@ from siren_model.training.optimiser import ROUNDS, Rates, RowOptimiser
 FEWEST_TARGETS = 500
 RATES = Rates(table=0.012, dense=0.01, table_decay=0.05, dense_decay=0.0)  # of one step
 EPOCHS = 8
-FEWEST_EPOCHS = 0.5
+FEWEST_EPOCHS = 0.25
 EDGES_TO_LEARN = 5_000_000  # over all epochs, between those bounds
 FINISHING_SHARE = 0.4  # of the epochs
+
+
+def has_order_to_learn(edges: Edges) -> bool:
+    return bool(Sequences(edges.select(slice(EDGES_TO_LEARN))).targets.sum() >= FEWEST_TARGETS)
 
 
 class OrderTrainer:
@@ -28,17 +32,12 @@ class OrderTrainer:
         self, edges: Edges, words: Words, dimension: int, kinds: int, random: np.random.Generator
     ) -> None:
         self.random, self.edges = random, edges
-        self.sequences = Sequences(edges)
         # The fewer edges an item has, the sooner it is learnt by heart.
         per_item = len(edges) / np.count_nonzero(np.bincount(edges.items))
         dropout = min(max(0.65 - 0.19 * math.log(per_item / 15), 0.1), 0.65)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
         self.epochs = min(max(EDGES_TO_LEARN / len(edges), FEWEST_EPOCHS), EPOCHS)
         self.optimiser: RowOptimiser | None = None
-
-    @property
-    def has_enough(self) -> bool:
-        return bool(self.sequences.targets.sum() >= FEWEST_TARGETS)
 
     def load(self, vectors: Floats, weights: dict[str, Floats]) -> None:
         """Start from an earlier model. A new item's row of `vectors` is 0."""
@@ -51,16 +50,15 @@ class OrderTrainer:
     def learn(
         self,
         edges: Edges,
+        chosen: Edges,
         epochs: int,
         schedule: Schedule,
-        users: Ints | None = None,
         pace: float = 1.0,
         *,
         progress: bool,
     ) -> None:
-        if edges is not self.edges:
-            self.edges, self.sequences = edges, Sequences(edges)
-        batches = Batches(self.sequences, self.random, users)
+        """From the `chosen` among the edges."""
+        self.edges, batches = edges, Batches(Sequences(chosen), edges, self.random)
         if self.optimiser is None:
             # The optimiser's rates are for a round, which may have many steps.
             factor = math.sqrt(max(round(batches.steps / ROUNDS), 1))
