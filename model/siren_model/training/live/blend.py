@@ -247,7 +247,8 @@ def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
         aversions = np.pad(held.aversions, (0, 1))[held.find(cases.users[:, None], lists)]
         return blend, cases.ndcg(lists), np.bincount(cases.people, aversions.sum(axis=1))
 
-    if not (parts.hears_dislikes and cases.edges.aversions.any()):
+    # A replay has one target in a list, which is too few to tell such small costs.
+    if cases.by_time or not (parts.hears_dislikes and cases.edges.aversions.any()):
         return start
     gentle, gentle_ndcg, _ = outcome(GENTLE)
     usual, usual_ndcg, usual_dislikes = outcome(USUAL)

@@ -34,6 +34,7 @@ from siren_model.training.loop import Schedule, constant, hold_then_decay
 from siren_model.training.validation import SHARE, hold_out
 
 LEAST_GAIN, PATIENCE = 0.012, 2  # learning stops when that many checks have not gained that share
+COSTLY_EDGES = 600_000  # with fewer, epochs are cheap, and smaller gains are worth having
 FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start is noise
 # Of `taste`, at a pace of 1.
 EPOCHS_PER_CHECK = 4
@@ -145,6 +146,7 @@ class _Training:
         taste, known = self.taste, cases.known.edges
         epochs, every = taste.paced(self.settings.live.epochs), taste.paced(EPOCHS_PER_CHECK)
         blend = blending.untuned(known, by_time=False)
+        least_gain = LEAST_GAIN * min(len(known) / COSTLY_EDGES, 1)
         curve: Curve = []
         highest: Floats = np.array([-1.0])
         for epoch in taste.learn(
@@ -161,7 +163,7 @@ class _Training:
             highest = max(highest, ndcg, key=np.mean)
             if not beats(highest, ndcg, z_threshold=2.5):
                 best, best_epoch = learnt, epoch.number
-            is_stale = highest.mean() <= earlier * (1 + LEAST_GAIN)
+            is_stale = highest.mean() <= earlier * (1 + least_gain)
             if is_stale and (len(curve) >= FEWEST_CHECKS or best is not learnt):
                 break
         return best, best_epoch, curve
