@@ -4,13 +4,13 @@ Pins and new items reserve their places, and the source's order fills the rest. 
 out, trending completes the list. Items that all their raters dislike come last of all.
 """
 
-import hashlib
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from operator import neg
 
 import numpy as np
+import xxhash
 
 from siren_model.arrays import Ints, Mask
 from siren_model.ranking import rules
@@ -155,7 +155,7 @@ class ListMaker:
         if self._query is None or request.is_narrow:
             return {}
         seed = f"{request.user_id} {len(request.history.items)}".encode()
-        phase = int.from_bytes(hashlib.blake2b(seed, digest_size=4).digest()) / 2**32
+        phase = xxhash.xxh32_intdigest(seed) / 2**32
         count = min(int(room * share + phase), room)
         if not count:
             return {}
