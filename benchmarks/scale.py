@@ -50,7 +50,7 @@ class Future:
         return self.ndcg(lists)
 
 
-def compare_with_als(columns, size, future):
+def compare_with_als(columns, size, future, tunes):
     users, items, values, times = (column[:size] for column in columns.values())
     ratings = Interactions.from_codes(
         user_ids=list(map(str, range(users.max() + 1))),
@@ -65,7 +65,9 @@ def compare_with_als(columns, size, future):
     held = splitting.newest(ratings.times, min(0.1, 50_000 / len(ratings)), seed=0)
     search = LARGE_SEARCH if size > 5e6 else {}
     held_out = ratings.select(~held), ratings.select(held)
-    settings, tuning = timed(peers.tune, peers.als, ratings, split=held_out, **search)
+    settings, tuning = LARGE_SEARCH["start"], 0
+    if tunes:
+        settings, tuning = timed(peers.tune, peers.als, ratings, split=held_out, **search)
     scores, fitting = timed(peers.als, peers.likes_of(ratings), **settings)
     trending = Trend.untuned(1.0).of(Popularity.of(ratings.edges))
     rows = np.searchsorted(ratings.user_ids, future.users)
@@ -82,12 +84,13 @@ def main():
     parser.add_argument("size", type=lambda text: int(float(text)), help="such as 2e7")
     parser.add_argument("--retrains", type=int, default=10)
     parser.add_argument("--only", choices=("siren", "als"))
+    parser.add_argument("--untuned", action="store_true", help="fit ALS where the search starts")
     args = parser.parse_args()
     size, step = args.size, args.size // 100
     columns = generate(size + (args.retrains + 1) * step, size // 40, size // 100)
     future = Future(columns, size, step)
     if args.only != "siren":
-        compare_with_als(columns, size, future)
+        compare_with_als(columns, size, future, tunes=not args.untuned)
     if args.only == "als":
         return
     with empty_store(args) as folder:

@@ -39,6 +39,16 @@ class Query(NamedTuple):
     own_scores: Floats = np.empty(0, np.float32)  # to add to their scores
 
 
+class Reading(NamedTuple):
+    """What a scorer takes from the live counts, by position."""
+
+    trending: Floats
+    likes: Floats
+    shunned: Mask
+    bias: Floats | None
+    present: float
+
+
 class _Encoded(NamedTuple):
     query: Query | None
     reading: int  # of the live counts, which the scores of the user's own items depend on
@@ -80,26 +90,31 @@ class Scorer:
         """Whether a query comes from the user's current history, rather than from training."""
         return self._encoder is not None
 
-    def set_popularity(self, popularity: Popularity) -> None:
-        """The counts are by position."""
-        popularity.resize(len(self.positions.modelled))
-        self.trending, self._likes = self.trend.of(popularity), popularity.counts[ALL_TIME].copy()
-        self._present, self._waiting = popularity.present, None
+    def read_counts(self, popularity: Popularity) -> Reading:
+        """The counts are by position. This changes nothing, so another thread may do it."""
+        first_newer = len(self.positions.modelled)
+        popularity.resize(first_newer)
+        likes, shunned, bias = popularity.counts[ALL_TIME].copy(), self.shunned, None
+        if model := self.model:
+            shunned = model.bundle.arrays["shunned"] & (likes[:first_newer] < 0.5)
+            if model.live and any(weights := model.live.count_weights):
+                bias = np.array(weights, np.float32) @ live_terms(popularity)
+                bias[:first_newer] -= model.weights["live_bias"]
+        return Reading(self.trend.of(popularity), likes, shunned, bias, popularity.present)
+
+    def set_popularity(self, counts: Popularity | Reading) -> None:
+        reading = counts if isinstance(counts, Reading) else self.read_counts(counts)
+        self.trending, self._likes, self.live_bias = reading.trending, reading.likes, reading.bias
+        self._present, self._waiting = reading.present, None
         self._readings += 1
-        if self.model is None:
-            return
-        first_newer = len(self.model.item_ids)
-        shunned = self.model.bundle.arrays["shunned"] & (self._likes[:first_newer] < 0.5)
-        if not np.array_equal(shunned, self.shunned):
-            self.shunned = shunned
-        if self.model.live and any(weights := self.model.live.count_weights):
-            bias = np.array(weights, np.float32) @ live_terms(popularity)
-            bias[:first_newer] -= self.model.weights["live_bias"]
-            self.live_bias = bias
+        if not np.array_equal(reading.shunned, self.shunned):
+            self.shunned = reading.shunned
+        if reading.bias is not None:
             # With no text, its counts alone can take a newer item into a personal list.
+            first_newer = len(self.positions.modelled)
             liked = first_newer + np.flatnonzero(self._likes[first_newer:] > 1e-6)
             if len(added := np.setdiff1d(liked, self.described, assume_unique=True)):
-                self._admit(added[np.argsort(-bias[added], kind="stable")])
+                self._admit(added[np.argsort(-reading.bias[added], kind="stable")])
 
     def wants_text(self, positions: Ints) -> Mask:
         """Whether `describe` would give each item a vector."""

@@ -43,7 +43,8 @@ class LiveCounts:
                 steps = await self._database.read(log.read_steps, self._place)
             if self.revision != self._place.revision:
                 popularity = await asyncio.to_thread(self._counts.popularity)
-                self._scorer.set_popularity(popularity)
+                reading = await asyncio.to_thread(self._scorer.read_counts, popularity)
+                self._scorer.set_popularity(reading)
                 self.revision = self._place.revision
 
     async def _load_checkpoint(self) -> bool:
