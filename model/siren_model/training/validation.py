@@ -19,7 +19,8 @@ SHARE = replaying.SHARE
 MOST_NEWEST = 50_000  # rows
 MOST_CASES, LEAST_MOST_CASES = 10_000, 2_000
 ENOUGH_TARGETS = 20_000  # where they are drawn at random, further users only cost time
-MOST_MOMENTS = 4_000  # cases in a replay, where each takes longer
+REPLAYED_EDGES = 400_000  # in the histories of a replay's cases, unless that leaves too few
+LEAST_MOST_MOMENTS = 4_000
 FEWEST_USERS = 20  # below this, a figure would be noise
 SCORES_PER_PASS = 200_000_000
 TRENDS = [Trend(), *(Trend(half_life, 0.99) for half_life in HALF_LIVES.tolist())]
@@ -60,7 +61,8 @@ def hold_out(
         rows = replay.successes
         new = rows[replay.is_new(rows)]
         if len(np.unique(data.users[new])) >= FEWEST_USERS and replay.known.edges.liked.any():
-            most = min(most_cases, MOST_MOMENTS)
+            length = float(np.diff(data.offsets)[data.users[new]].mean())
+            most = min(most_cases, max(round(REPLAYED_EDGES / length), LEAST_MOST_MOMENTS))
             cases = _moments(replay, new, most, random)
             events = rows[data.kinds[rows] != RATING]
             own_cases = _moments(replay, events, most, random) if len(events) else None

@@ -42,7 +42,8 @@ SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 ROUNDS = 2  # each makes its shortlists by the weights of the last
 PRIOR_STRENGTH = 20.0  # how many targets' worth the starting weights have
 LEAST_WEIGHT = 0.01  # of a block, so that a dislike always steers and ties are broken by taste
-SURE_LEAD = 2.5  # standard errors
+ORDER_GAIN = 1.4
+SURE_LEAD = 2.0  # standard errors
 USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that firmer steering may cost
 
 # Too little to validate on: learned vectors overfit, and a dislike is taken at its word.
@@ -57,7 +58,7 @@ def untuned(edges: Edges, *, by_time: bool) -> Blend:
     if not by_time:
         blocks = PerBlock(taste=1.0, text=0.2, order=LEAST_WEIGHT, filter=filtered)
         return Blend(blocks, FixedTerms(popularity=0.2), length_exponent=0.2)
-    blocks = PerBlock(taste=0.3, text=0.3, order=0.6, filter=0.3 * filtered)
+    blocks = PerBlock(taste=0.2, text=0.3, order=0.7, filter=0.2 * filtered)
     return Blend(blocks, FixedTerms(), counts=(0.1, 0.1, 0.1, 0.1, 0.1, 0.0))
 
 
@@ -79,6 +80,13 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
         blend = _between(plain, blend, sureness)
         ndcg = ndcg_of(parts, cases, blend)
     return blend, ndcg
+
+
+def for_final_weights(blend: Blend) -> Blend:
+    """Validation underrates `order`, which by then has had half its epochs and no new items."""
+    if not is_personal(blend):
+        return blend
+    return blend._replace(blocks=blend.blocks._replace(order=ORDER_GAIN * blend.blocks.order))
 
 
 def _sureness(ndcg: Floats, other: Floats) -> float:

@@ -87,6 +87,7 @@ class _Training:
             parts = self._parts(known, best)
             untuned = blending.untuned(data.edges, by_time=self.by_time)
             blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
+            blend = blending.for_final_weights(blend)
             self.own = fit_own(parts, split.own_cases, blend, self.own)
             validation = cases.report(ndcg, split.trending_ndcg, curve)
             del parts

@@ -15,7 +15,9 @@ from siren_model.training.candidates import Candidates
 STEP_EDGES = 2_048
 SHORTEST_RUN = 4  # edges that a user keeps, where only the newest are learnt
 FEWEST_STEPS = 24  # in an epoch
-CANDIDATES, MOST_CANDIDATES, CANDIDATE_SHARE = 1_024, 2_048, 1 / 32
+CANDIDATES = 1_024
+SPARSE = 30  # edges for each item. With fewer, twice the candidates are worth their time
+LARGE = 50_000  # items. Likewise with more
 
 
 class Batch(NamedTuple):
@@ -77,7 +79,8 @@ class Batches:
             (sequences.ends - sequences.starts)[self.runs].sum() / self.step_edges
         )
         degrees = np.bincount(graph.items, minlength=graph.shape[1])
-        count = min(max(int(CANDIDATE_SHARE * len(degrees)), CANDIDATES), MOST_CANDIDATES)
+        items = np.count_nonzero(degrees)
+        count = 2 * CANDIDATES if len(graph) < SPARSE * items or items > LARGE else CANDIDATES
         self.candidates = Candidates(np.sqrt(degrees), count, random)
 
     def epoch(self) -> Iterator[Batch]:

@@ -17,10 +17,10 @@ from siren_model.training.optimiser import ROUNDS, Rates, RowOptimiser
 
 FEWEST_TARGETS = 500
 RATES = Rates(table=0.012, dense=0.01, table_decay=0.05, dense_decay=0.0)  # of one step
-EPOCHS = 8
+EPOCHS = 10
 FEWEST_EPOCHS = 0.25
-EDGES_TO_LEARN = 5_000_000  # over all epochs, between those bounds
-FINISHING_SHARE = 0.4  # of the epochs
+EDGES_TO_LEARN = 6_000_000  # over all epochs, between those bounds
+FINISHING_SHARE = 0.5  # of the epochs
 
 
 def has_order_to_learn(edges: Edges) -> bool:
@@ -34,7 +34,7 @@ class OrderTrainer:
         self.random, self.edges = random, edges
         # The fewer edges an item has, the sooner it is learnt by heart.
         per_item = len(edges) / np.count_nonzero(np.bincount(edges.items))
-        dropout = min(max(0.65 - 0.19 * math.log(per_item / 15), 0.1), 0.65)
+        dropout = min(max(0.7 - 0.205 * math.log(per_item / 15), 0.1), 0.7)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
         self.epochs = min(max(EDGES_TO_LEARN / len(edges), FEWEST_EPOCHS), EPOCHS)
         self.optimiser: RowOptimiser | None = None
