@@ -21,7 +21,7 @@ PASSED_OVER = -30.0  # the score added to the others
 # Until the data say otherwise, only these two bring an item back.
 PRIORS, USUAL_PRIOR = {"bookmark": 6.0, "cart": 7.0}, -4.0
 SLOW_ROWS = slice(ALL_TIME - 3, ALL_TIME)  # of the counts: half-lives of a week and more
-PER_KIND, ITEM_FACTS, OTHER_FEATURES = 5, 7, 14
+PER_KIND, ITEM_FACTS, OTHER_FEATURES = 5, 7, 13
 
 
 class OwnItems(NamedTuple):
@@ -29,7 +29,7 @@ class OwnItems(NamedTuple):
 
     items: Ints  # ascending; at most MOST_ITEMS
     features: Floats  # [items, features]
-    echoes: Floats  # [items]: the part of the item's score that comes from its own edge
+    echoes: Floats  # [items]: the part of its score to leave out: its own edge's, and `order`'s
     passed_over: Ints
 
 
@@ -90,7 +90,9 @@ class OwnScorer:
         _, of_items, of_edges = np.intersect1d(items, encoded, True, return_indices=True)
         echoes = np.zeros_like(vectors)
         echoes[of_items] = self.encoder.messages(encoding, user, of_edges) * vectors[of_items]
-        fits = vectors * encoding.vectors[user].astype(np.float32) - echoes
+        fits = vectors * encoding.vectors[user].astype(np.float32)
+        echoes[:, blocks.order] = fits[:, blocks.order]  # it is never trained on a user's own items
+        fits -= echoes
 
         by_kind = self._by_kind(history, items, present)
         levels = history.vocabulary.levels[history.events.kinds]
@@ -102,16 +104,16 @@ class OwnScorer:
             np.fmax(present - history.times[history.items.searchsorted(items)], 0) / DAY
         )
         others = np.ones((len(items), OTHER_FEATURES), np.float32)  # the first stays 1
-        for column, block in enumerate(blocks.all, 1):
+        for column, block in enumerate((blocks.taste, blocks.text, blocks.filter), 1):
             others[:, column] = fits[:, block].sum(axis=1) / 2
         biases = vectors[:, blocks.bias].copy()
         biases[items < len(live_bias)] += live_bias[items[items < len(live_bias)]]
-        others[:, 5] = biases / 2
-        others[:, 6] = ages / 3
-        others[:, 7] = ages - ages.min(initial=9)
-        others[:, 8] = np.log1p(np.sort(ages).searchsorted(ages)) / 3  # how many are newer
-        others[:, 9] = np.log(history.events.occurrences.max()) / 2
-        others[:, 10:] = of_user / 3
+        others[:, 4] = biases / 2
+        others[:, 5] = ages / 3
+        others[:, 6] = ages - ages.min(initial=9)
+        others[:, 7] = np.log1p(np.sort(ages).searchsorted(ages)) / 3  # how many are newer
+        others[:, 8] = np.log(history.events.occurrences.max()) / 2
+        others[:, 9:] = of_user / 3
         features = np.hstack([by_kind, others, self.facts[items]])
         return OwnItems(items, features, echoes.sum(axis=1), passed_over)
 
