@@ -17,11 +17,12 @@ from siren_model.training.live.parts import Blend, Parts, encode_all
 
 FEWEST_CASES = 50
 RIVALS = 20  # the best new items, which are what an own item must beat for a place in a list
-HIDDEN = 32
+HIDDEN = 64
+LEAST_SPREAD = 0.3  # so that a rare feature is not blown up
 EPOCHS, CASES_PER_STEP = 60, 128
 FEWEST_STEPS, MOST_STEPS = 200, 1_500
-RATE, LINEAR_RATE = 0.01, 0.1
-PENALTY = 4.0  # on the network's squared weights, in targets' worth
+RATE, LINEAR_RATE = 0.01, 0.05
+PENALTY = 3.0  # on the network's squared weights, in targets' worth
 WORTH = {Level.WEAK: 1.0, Level.POSITIVE: 3.0, Level.STRONG: 10.0}  # of a success
 
 
@@ -45,9 +46,11 @@ def fit_own(
     used = examples.features.any(dim=0).nonzero()[:, 0]  # most kinds are absent
     if not len(used):
         return prior
-    features, offsets = examples.features[:, used], examples.offsets
-    start = torch.tensor(prior["own.linear"])
-    linear = start[used].requires_grad_()
+    start, offsets = torch.tensor(prior["own.linear"]), examples.offsets
+    standardise = _standardising(examples.features[:, used])
+    features = examples.features[:, used] @ standardise
+    base = examples.base + examples.features @ start
+    linear = torch.zeros(len(used), requires_grad=True)
     hidden = (torch.randn(len(used), HIDDEN) / math.sqrt(len(used))).requires_grad_()
     output = torch.zeros(HIDDEN, requires_grad=True)
     groups = [{"params": [linear], "lr": LINEAR_RATE}, {"params": [hidden, output], "lr": RATE}]
@@ -59,7 +62,7 @@ def fit_own(
         some = torch.randint(len(examples.totals), (CASES_PER_STEP,)).numpy()
         owners, rows = map(torch.from_numpy, spans(offsets[some], offsets[some + 1]))
         x = features[rows]
-        scores = examples.base[rows] + x @ linear + (x @ hidden).relu() @ output
+        scores = base[rows] + x @ linear + (x @ hidden).relu() @ output
         odds = torch.ones(len(some)).index_add(0, owners, scores.clamp(max=30).exp())
         misfit = odds.log() @ examples.totals[some] - scores @ examples.chosen[rows]
         size = hidden.square().sum() + output.square().sum()
@@ -68,13 +71,21 @@ def fit_own(
         loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         schedule.step()
-    start[used] = linear.detach()
-    wide = torch.zeros(len(start), HIDDEN).index_copy(0, used, hidden.detach())
+    start[used] += standardise @ linear.detach()
+    wide = torch.zeros(len(start), HIDDEN).index_copy(0, used, standardise @ hidden.detach())
     return {
         "own.linear": start.numpy(),
         "own.hidden": wide.numpy(),
         "own.output": output.detach().numpy(),
     }
+
+
+def _standardising(features: Tensor) -> Tensor:
+    """[features, features]: centres them by means of one that is always 1, and evens their sizes."""
+    is_constant = (features == 1).all(dim=0)
+    matrix = torch.eye(features.shape[1])
+    matrix[int(is_constant.int().argmax())] -= features.mean(dim=0) * ~is_constant
+    return matrix / torch.where(is_constant, 1, features.std(dim=0).clamp(min=LEAST_SPREAD))
 
 
 def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
