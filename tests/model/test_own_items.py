@@ -13,7 +13,7 @@ from support.synthetic import interactions_of
 END = 100 * DAY
 
 
-def shop(*, repeats):
+def shop(*, repeats, raters=0):
     """People view items of their camp, and buy what they cart. With `repeats`, time and again."""
     random, rows = np.random.default_rng(0), []
     for user in range(300):
@@ -24,7 +24,15 @@ def shop(*, repeats):
                 rows += [(user, item, "cart", time + 600), (user, item, "purchase", time + DAY)]
                 again = np.arange(time + 15 * DAY, END, 15 * DAY) if repeats else ()
                 rows += [(user, item, "purchase", later) for later in again]
+    for user in range(1000, 1000 + raters):  # whose first event comes last
+        rows += [(user, item, 5, item * DAY) for item in range(0, 12, 2)] + [
+            (user, 20, "cart", END)
+        ]
     return interactions_of(rows)
+
+
+def test_people_who_had_only_rated_before_their_first_event_are_learnt_from():
+    assert fit(shop(repeats=False, raters=30), "live.epochs=1").weights["own.output"].any()
 
 
 @pytest.mark.parametrize("repeats", [False, True])

@@ -39,6 +39,9 @@ class Recorder:
     def __init__(self):
         self.positions = Positions(Ids.of(["i3", "never-rated"]))
 
+    def read_counts(self, popularity):
+        return popularity
+
     def set_popularity(self, popularity):
         self.popularity = popularity
 

@@ -78,7 +78,7 @@ def _checksum(path: Path, bundle_format: int) -> str:
     """Against damage, not forgery. SHA-256 would take most of the time of a swap."""
     method: Any = hashlib.sha256 if bundle_format == 1 else xxhash.xxh3_128
     with path.open("rb") as file:
-        return hashlib.file_digest(file, method).hexdigest()
+        return str(hashlib.file_digest(file, method).hexdigest())
 
 
 def _flush(path: Path) -> None:

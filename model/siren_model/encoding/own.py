@@ -99,7 +99,7 @@ class OwnScorer:
         strong = levels == Level.STRONG
         reached = history.vocabulary.levels[history.kinds]
         further = [(reached == level).sum() for level in (Level.POSITIVE, Level.STRONG)]
-        of_user = np.log1p([len(reached), *further, history.events.occurrences[strong].sum()])
+        sizes = np.array([len(reached), *further, history.events.occurrences[strong].sum()])
         ages = np.log1p(
             np.fmax(present - history.times[history.items.searchsorted(items)], 0) / DAY
         )
@@ -112,8 +112,8 @@ class OwnScorer:
         others[:, 5] = ages / 3
         others[:, 6] = ages - ages.min(initial=9)
         others[:, 7] = np.log1p(np.sort(ages).searchsorted(ages)) / 3  # how many are newer
-        others[:, 8] = np.log(history.events.occurrences.max()) / 2
-        others[:, 9:] = of_user / 3
+        others[:, 8] = np.log(history.events.occurrences.max(initial=1)) / 2
+        others[:, 9:] = np.log1p(sizes) / 3
         features = np.hstack([by_kind, others, self.facts[items]])
         return OwnItems(items, features, echoes.sum(axis=1), passed_over)
 

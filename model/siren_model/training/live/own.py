@@ -81,7 +81,7 @@ def fit_own(
 
 
 def _standardising(features: Tensor) -> Tensor:
-    """[features, features]: centres them by means of one that is always 1, and evens their sizes."""
+    """[features, features]: centres them, through one that is always 1, and evens their sizes."""
     is_constant = (features == 1).all(dim=0)
     matrix = torch.eye(features.shape[1])
     matrix[int(is_constant.int().argmax())] -= features.mean(dim=0) * ~is_constant

@@ -114,7 +114,7 @@ def _gated_sums(x: Tensor, gates: Tensor, sequences: Ints, clocks: Floats) -> Te
     norms = squares.rsqrt_()
 
     carry = between @ (within[:, :, -1].transpose(0, 1) @ x).transpose(0, 1) * gates[:, None]
-    total = (carried * norms).permute(1, 2, 0) @ carry.transpose(0, 1)
+    total: Tensor = (carried * norms).permute(1, 2, 0) @ carry.transpose(0, 1)
     # One sum at a time, which stays in the processor's cache.
     for weights, gate in zip(within * norms[..., None], gates, strict=True):
         total = total.addcmul(weights @ x, gate)
