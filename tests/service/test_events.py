@@ -149,10 +149,10 @@ def test_a_merge_moves_everything_once_and_can_be_repeated(site):
 
 def test_events_reach_trending_on_every_worker_and_erasure_takes_them_out(site):
     def trends():
-        return ["new-hit" in ids(each.trending(k=3)) for each in (site.one, site.two)]
+        return ["bought-hit" in ids(each.trending(k=3)) for each in (site.one, site.two)]
 
     users = [f"{site.user}-{n}" for n in range(40)]
-    did = [("new-hit", "purchase"), ("a1", "hide"), ("a2", "hide"), ("a3", "hide")]
+    did = [("bought-hit", "purchase"), ("a1", "hide"), ("a2", "hide"), ("a3", "hide")]
     body = [
         {"user_id": u, "item_id": item_id, "event": kind} for u in users for item_id, kind in did
     ]
