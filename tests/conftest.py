@@ -19,9 +19,11 @@ for name in [name for name in os.environ if name.startswith("SIREN_")]:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file stays in one process, and so do the console's files, which share a trained site."""
+    """A file stays in one process. So do files that share a site, which then run in one order."""
+    with_site = {item.path for item in items if "site" in item.fixturenames}
     for item in items:
-        group = "console" if item.path.parent.name == "console" else item.location[0]
+        is_shared = item.path in with_site or item.path.parent.name == "console"
+        group = item.path.parent.name if is_shared else item.location[0]
         item.add_marker(pytest.mark.xdist_group(group))
     # Quick files come last, so that the processes finish together.
     items.sort(key=lambda item: item.path.parent.name in ("catalogue", "files", "ranking"))

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -51,6 +52,13 @@ WARM_EDGES = 16  # of a changed user, on average, that `order` learns from
 type Curve = list[tuple[float, float, float]]
 
 
+class _Chosen(NamedTuple):
+    blend: Blend
+    trend: Trend
+    validation: Validation | None
+    epochs: int  # of `taste`, on all the data
+
+
 def train_live(
     data: Interactions, settings: Settings, *, parent: Parent | None, progress: bool
 ) -> Fitted:
@@ -71,38 +79,44 @@ class _Training:
         self.counted: tuple[Edges, Popularity, Floats] | None = None  # for the last edges used
 
     def from_scratch(self) -> Fitted:
+        self.words = Words.fit(self.data)
+        chosen = self._validate()  # whose held-out copy of the data is freed on return
+        self._learn_taste(self.data.edges, chosen.epochs)
+        self._learn_order(self.data.edges, FINISHING_SHARE)
+        return self._fitted(chosen.blend, chosen.trend, chosen.validation)
+
+    def _validate(self) -> _Chosen:
+        """Learns without the held-out rows, and leaves the blocks ready to go on with all."""
         data, live, taste = self.data, self.settings.live, self.taste
         split = hold_out(data, self.settings.seed, may_replay=True)
-        self.words, known = Words.fit(data), split.known.edges
+        known, cases = split.known.edges, split.cases
         start = spectral_start(self._fit_filter(known), live.dimension)
         taste.begin(start, taste.pace)
-        blend, validation = blending.UNVALIDATED, None
-        epochs = taste.paced(min(live.epochs, UNCHECKED_EPOCHS))
-        if cases := split.cases:
-            self.by_time = cases.by_time
-            best, best_epoch, curve = self._learn_until_stale(cases)
-            if self.by_time and live.order_dimension and has_order_to_learn(known):
-                self._begin_order(known)
-            self._learn_order(known, 1 - FINISHING_SHARE)
-            parts = self._parts(known, best)
-            untuned = blending.untuned(data.edges, by_time=self.by_time)
-            blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
-            blend = blending.for_final_weights(blend)
-            self.own = fit_own(parts, split.own_cases, blend, self.own)
-            validation = cases.report(ndcg, split.trending_ndcg, curve)
-            del parts
-            if blend.blocks.order < USELESS_SHARE * max(blend.blocks):
-                self.order = None  # which saves its time here, and in every request
+        if cases is None:
+            epochs = taste.paced(min(live.epochs, UNCHECKED_EPOCHS))
+            return _Chosen(blending.UNVALIDATED, split.trend, None, epochs)
 
-            held_share = 1 - len(split.known) / len(data)
-            epochs = taste.paced(min(FINISH_EPOCHS * min(held_share / SHARE, 1), live.epochs))
-            if best_epoch <= 2 * epochs:  # going on from here would overfit
-                epochs = best_epoch
-                taste.begin(start, taste.pace)
-            self._fit_filter(data.edges, near=self.filter)
-        self._learn_taste(data.edges, epochs)
-        self._learn_order(data.edges, FINISHING_SHARE)
-        return self._fitted(blend, split.trend, validation)
+        self.by_time = cases.by_time
+        best, best_epoch, curve = self._learn_until_stale(cases)
+        if self.by_time and live.order_dimension and has_order_to_learn(known):
+            self._begin_order(known)
+        self._learn_order(known, 1 - FINISHING_SHARE)
+        parts = self._parts(known, best)
+        untuned = blending.untuned(data.edges, by_time=self.by_time)
+        blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
+        blend = blending.for_final_weights(blend)
+        self.own = fit_own(parts, split.own_cases, blend, self.own)
+        del parts
+        if blend.blocks.order < USELESS_SHARE * max(blend.blocks):
+            self.order = None  # which saves its time here, and in every request
+
+        held_share = 1 - len(split.known) / len(data)
+        epochs = taste.paced(min(FINISH_EPOCHS * min(held_share / SHARE, 1), live.epochs))
+        if best_epoch <= 2 * epochs:  # going on from here would overfit
+            epochs = best_epoch
+            taste.begin(start, taste.pace)
+        self._fit_filter(data.edges, near=self.filter)
+        return _Chosen(blend, split.trend, cases.report(ndcg, split.trending_ndcg, curve), epochs)
 
     def from_parent(self, parent: Parent) -> Fitted | None:
         """One gentle pass over the users with new edges. None if those are too few to judge."""

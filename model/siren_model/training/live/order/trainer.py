@@ -15,7 +15,7 @@ from siren_model.training.live.words import Words
 from siren_model.training.loop import Schedule, optimise
 from siren_model.training.optimiser import ROUNDS, Rates, RowOptimiser
 
-FEWEST_TARGETS = 500
+FEWEST_TARGETS, SAMPLED_EDGES = 500, 1_000_000
 RATES = Rates(table=0.012, dense=0.01, table_decay=0.05, dense_decay=0.0)  # of one step
 EPOCHS = 10
 FEWEST_EPOCHS = 0.25
@@ -24,7 +24,7 @@ FINISHING_SHARE = 0.5  # of the epochs
 
 
 def has_order_to_learn(edges: Edges) -> bool:
-    return bool(Sequences(edges.select(slice(EDGES_TO_LEARN))).targets.sum() >= FEWEST_TARGETS)
+    return bool(Sequences(edges.select(slice(SAMPLED_EDGES))).targets.sum() >= FEWEST_TARGETS)
 
 
 class OrderTrainer:
