@@ -12,10 +12,9 @@ from siren_model.encoding.order import WINDOW, clocks, roles_of
 from siren_model.training import ranks
 from siren_model.training.candidates import Candidates
 
-STEP_EDGES = 2_048
 SHORTEST_RUN = 4  # edges that a user keeps, where only the newest are learnt
 FEWEST_STEPS = 24  # in an epoch
-CANDIDATES = 1_024
+CANDIDATES = 1_024  # in a step, which has as many edges
 SPARSE = 30  # edges for each item. With fewer, twice the candidates are worth their time
 LARGE = 50_000  # items. Likewise with more
 
@@ -74,13 +73,12 @@ class Batches:
         """`sequences` are of some or all of the edges of `graph`."""
         self.sequences, self.random = sequences, random
         self.runs = np.flatnonzero(sequences.targets)
-        self.step_edges = min(STEP_EDGES, math.ceil(len(graph) / FEWEST_STEPS))
-        self.steps = math.ceil(
-            (sequences.ends - sequences.starts)[self.runs].sum() / self.step_edges
-        )
         degrees = np.bincount(graph.items, minlength=graph.shape[1])
         items = np.count_nonzero(degrees)
         count = 2 * CANDIDATES if len(graph) < SPARSE * items or items > LARGE else CANDIDATES
+        self.step_edges = min(count, math.ceil(len(graph) / FEWEST_STEPS))
+        lengths = sequences.ends - sequences.starts
+        self.steps = math.ceil(lengths[self.runs].sum() / self.step_edges)
         self.candidates = Candidates(np.sqrt(degrees), count, random)
 
     def epoch(self) -> Iterator[Batch]:

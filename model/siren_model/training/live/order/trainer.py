@@ -34,7 +34,7 @@ class OrderTrainer:
         self.random, self.edges = random, edges
         # The fewer edges an item has, the sooner it is learnt by heart.
         per_item = len(edges) / np.count_nonzero(np.bincount(edges.items))
-        dropout = min(max(0.7 - 0.205 * math.log(per_item / 15), 0.1), 0.7)
+        dropout = min(max(0.7 - 0.205 * math.log(per_item / 15), 0.05), 0.7)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
         self.epochs = min(max(EDGES_TO_LEARN / len(edges), FEWEST_EPOCHS), EPOCHS)
         self.optimiser: RowOptimiser | None = None
