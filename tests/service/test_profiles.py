@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import delete, insert, select
 
+from siren_model.data.interactions import NO_RATINGS
 from siren_model.ranking.scorer import Scorer
 from siren_service.serving import profiles
 from siren_service.serving.profiles import UNKNOWN_USER, Profiles
@@ -34,7 +35,9 @@ def worker(database, monkeypatch):
             return action(connection, *arguments)
 
     def profile(user_id):
-        fresh = runner.run(Profiles(store, load_settings(), scorer).read([user_id]))[1][user_id]
+        fresh = runner.run(Profiles(store, load_settings(), scorer, NO_RATINGS).read([user_id]))[1][
+            user_id
+        ]
         totals_read.clear()
         held = runner.run(cache.read([user_id, "nobody"]))[1][user_id]
         assert held[:2] == fresh[:2]
@@ -48,7 +51,7 @@ def worker(database, monkeypatch):
     monkeypatch.setattr(profiles, "read_users", read_users)
     with asyncio.Runner() as runner:
         store, scorer = runner.run(connect()), Scorer(None)
-        cache = Profiles(store, load_settings(), scorer)
+        cache = Profiles(store, load_settings(), scorer, NO_RATINGS)
         names = scorer.positions.names
         yield SimpleNamespace(write=write, profile=profile, totals_read=totals_read, names=names)
         runner.run(store.close())

@@ -7,6 +7,9 @@ from siren_service.store.ratings import Rating, post_ratings
 from siren_service.store.scale import settle_scale
 from siren_service.store.snapshot import read_snapshot
 from siren_service.store.state import read_state, store_scale
+from support.camps import ITEMS, SMALL, camp_ratings, share_of
+from support.servers import wait_until
+from support.service import Api, ids, retrain
 
 STARS = Scale(1, 5, 3.5)
 
@@ -80,3 +83,21 @@ def test_strays_never_stop_a_correction(database, capsys):
     assert not main(["scale", "1:5"])
     assert "Outside the scale: 300." in capsys.readouterr().out
     assert settled(database) == (STARS, STARS)
+
+
+def test_a_model_of_events_alone_reads_ratings_by_the_scale_that_holds_now():
+    likes = [each for each in camp_ratings() if each.pop("rating") == 5]
+    with Api() as api:
+        api.client.send_events(like | {"event": "purchase"} for like in likes)
+        api.wait_for_model(retrain(options=SMALL).version)
+        for user, stars in (("fan", 5), ("critic", 1)):
+            api.client.rate_many(
+                {"user_id": user, "item_id": i, "rating": stars} for i in ITEMS["a"][:5]
+            )
+
+        def share(user):
+            return share_of("a", ids(api.client.recommend(user, k=10)))
+
+        assert wait_until(lambda: share("critic") < 0.2 and share("fan") > 0.8)
+        assert main(["scale", "1:10"]) == 0
+        assert wait_until(lambda: share("fan") < 0.2)

@@ -57,7 +57,7 @@ class Protocol:
         self.goals &= (outcomes.levels_of(test) > Level.WEAK) | (edges < 0)
         if not self.goals.any():
             what = f"a {goal}" if goal else f"a like (the scale is {test.scale})"
-            raise NotEnoughRatings(f"none of the {len(test):,} test ratings is {what}")
+            raise NotEnoughRatings(f"none of the {len(test):,} test rows is {what}")
         self.disliked = outcomes.disliked_rows(test, dislike_below)
         wanted = test.select(self.goals).edges
         self.relevant = np.diff(wanted.offsets)

@@ -1,5 +1,6 @@
 """Reads the columns of a pandas or Polars frame, or of a dict, without importing either."""
 
+import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +15,8 @@ MOST_SECONDS = 1e11  # a larger time is in milliseconds
 
 
 def column(frame: Any, name: str) -> Any:
+    if isinstance(frame, str | os.PathLike):
+        raise InputError("give a frame and not a file's name, as in fit(pandas.read_csv(name))")
     if name not in frame:
         raise InputError(f"there is no column {name!r}: name yours with user=, item= and rating=")
     return frame[name]

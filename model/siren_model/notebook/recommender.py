@@ -103,6 +103,8 @@ class Recommender:
 
         `events` are pairs of item id and kind, oldest first.
         """
+        if isinstance(ratings, Sequence) and any(isinstance(each, str | int) for each in ratings):
+            raise InputError('ratings map item ids to values, such as {"42": 5}')
         history = self._history({} if ratings is None else dict(ratings), list(events))
         return self._list(replace(self._request(k, **options), history=history))
 

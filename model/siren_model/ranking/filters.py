@@ -168,7 +168,10 @@ class _Parser:
         return self._indent + node.col_offset, self._indent + (node.end_col_offset or 0)
 
     def _unexpected(self, place: int) -> str:
-        return f"cannot read {self._text[place : place + 20]!r}"
+        rest = self._text[place : place + 20]
+        if (word := rest.partition(" ")[0]) in ("AND", "OR", "NOT", "IN"):
+            return f"write {word} in lower case"
+        return f"cannot read {rest!r}"
 
     def _fail(self, node: ast.expr, message: str) -> NoReturn:
         raise FilterError(message, self._span(node)[0])

@@ -102,6 +102,9 @@ class ItemTable(Table):
             (name, _, kind), cell = header.rpartition(":"), f"other{at}"
             if kind not in _SHARES or not name:
                 name, kind = header, "none" if is_log or header in user_ids else ""
+            absent = (n for n, t in self.types.items() if {n, f"{n}:{t}"}.isdisjoint(layout.names))
+            if name not in self.types:  # `PRICE` is the stored `price`, unless the file has both
+                name = next((old for old in absent if old.casefold() == name.casefold()), name)
             try:
                 kind = dict(workspace.options.attribute).get(name, kind)
                 if kind == "none" or len({*self.types, name}) > attributes.MOST_ATTRIBUTES:

@@ -11,8 +11,8 @@ from cachetools import LRUCache
 
 from siren_model.arrays import Floats, Ints
 from siren_model.data.history import NO_HISTORY, History
-from siren_model.data.interactions import NO_RATINGS
 from siren_model.data.kinds import RATING
+from siren_model.data.scale import Scale
 from siren_model.ranking.scorer import Scorer
 from siren_service.settings import ServiceSettings
 from siren_service.store import kinds
@@ -64,11 +64,13 @@ def _size(entry: _Entry) -> int:
 
 
 class Profiles:
-    """For one model, since a history names items by that model's positions."""
+    """For one model and one scale, since a history has that model's positions, and signs."""
 
-    def __init__(self, database: AsyncDatabase, settings: ServiceSettings, scorer: Scorer) -> None:
+    def __init__(
+        self, database: AsyncDatabase, settings: ServiceSettings, scorer: Scorer, scale: Scale
+    ) -> None:
         self._database, self._positions, self._kinds = database, scorer.positions, settings.kinds
-        self._scale = scorer.model.scale if scorer.model else NO_RATINGS
+        self._scale = scale
         self._codes = {name: code for code, name in enumerate(self._kinds.names)}
         room = settings.cache_mb * 2**20 * CACHE_SHARE
         self._entries: LRUCache[str, _Entry] = LRUCache(room, _size)

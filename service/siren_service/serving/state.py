@@ -1,8 +1,10 @@
 """One model version, with all that a worker keeps in terms of its item positions."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import astuple
 from typing import NamedTuple
 
+from siren_model.data.scale import Scale
 from siren_model.ranking.scorer import Scorer
 from siren_service.errors import Unavailable
 from siren_service.serving.catalogue import CatalogueReplaced, LiveCatalogue
@@ -27,11 +29,13 @@ class ServingState:
         version: str | None,
         scorer: Scorer,
         catalogue: LiveCatalogue,
+        scale: Scale,
     ) -> None:
         self.version, self.scorer, self.catalogue = version, scorer, catalogue
-        self.profiles = Profiles(database, settings, scorer)
+        self.scale, self.profiles = scale, Profiles(database, settings, scorer, scale)
         self.counts = LiveCounts(database, scorer)
-        self.key = f"{version}:{settings.new_item_share}".encode()  # begins its lists' cache keys
+        # Begins its lists' cache keys.
+        self.key = ":".join(map(str, (version, settings.new_item_share, *astuple(scale)))).encode()
 
     async def view(self, user_ids: Iterable[str]) -> View:
         """These users as they are now. Afterwards the catalogue is at least as new."""

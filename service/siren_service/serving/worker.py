@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 
 from siren_model.bundle.model import Model
+from siren_model.data.interactions import NO_RATINGS
 from siren_model.data.scale import Scale
 from siren_model.errors import BundleError
 from siren_model.ranking.scorer import Scorer
@@ -22,6 +23,7 @@ from siren_service.settings import ServiceSettings
 from siren_service.store import runs
 from siren_service.store.arm_models import arm_versions
 from siren_service.store.async_database import AsyncDatabase
+from siren_service.store.scale import scale_in_force
 from siren_service.store.state import read_state
 
 SITE = ""  # stands for the site's own model, among the names of arms' models
@@ -39,10 +41,11 @@ class Worker:
         self.bundles = Bundles(settings)
         self.tracker = Tracker(settings, self.database)
         self.pacer = Pacer()
+        self.stored_scale: Scale | None = None
+        self._inferred_scale: Scale | None = None  # from the ratings, where none is stated
         # By name. It is replaced and never changed, so a request can keep the ones it began with.
         self.states: Mapping[str, ServingState] = {SITE: self._empty_state(None, None)}
         self.ready = False
-        self.stored_scale: Scale | None = None
         self.active_version: str | None = None  # not `version` if its bundle does not load
         self._failed_at: dict[str, float] = {}  # by version
 
@@ -90,6 +93,8 @@ class Worker:
         """Serve the models that the store names, each with the current catalogue."""
         stored = await self.database.read(read_state)
         self.stored_scale, self.active_version = stored.scale, stored.active_model
+        if not (stored.scale or self.settings.scale):
+            self._inferred_scale = await self.database.read(scale_in_force, self.settings)
         arms = await self.database.read(arm_versions)
         wanted = {SITE: stored.active_model} | {name: each for name, each in arms.items() if each}
         self.states = {name: state for name, state in self.states.items() if name in wanted}
@@ -97,8 +102,12 @@ class Worker:
             try:
                 if name not in self.states or self.states[name].version != version:
                     await self._swap(name, version)
-                if name in self.states:
-                    await self.states[name].catalogue.catch_up(stored.catalogue_revision)
+                if state := self.states.get(name):
+                    await state.catalogue.catch_up(stored.catalogue_revision)
+                    if state.scale != self._scale_for(state.scorer.model):
+                        await self._serve(
+                            name, self._state(state.version, state.scorer, state.catalogue)
+                        )
             except CatalogueReplaced:
                 for each, state in self.states.items():
                     await self._serve(each, self._empty_state(state.version, state.scorer.model))
@@ -146,12 +155,24 @@ class Worker:
         """With a copy of the catalogue that is in memory, which is quicker than reading it."""
         scorer = Scorer(model)
         catalogue = await self.state.catalogue.for_scorer(scorer)
-        return ServingState(self.database, self.settings, version, scorer, catalogue)
+        return self._state(version, scorer, catalogue)
 
     def _empty_state(self, version: str | None, model: Model | None) -> ServingState:
         scorer = Scorer(model)
         catalogue = LiveCatalogue(self.database, scorer, self.pacer)
-        return ServingState(self.database, self.settings, version, scorer, catalogue)
+        return self._state(version, scorer, catalogue)
+
+    def _state(self, version: str | None, scorer: Scorer, catalogue: LiveCatalogue) -> ServingState:
+        scale = self._scale_for(scorer.model)
+        return ServingState(self.database, self.settings, version, scorer, catalogue, scale)
+
+    def _scale_for(self, model: Model | None) -> Scale:
+        """What ratings mean now. A model that has learnt only events knows no scale."""
+        if self.stored_scale or self.settings.scale:
+            return self.settings.resolve_scale(self.stored_scale, {})
+        if model and model.bundle.manifest["counts"]["ratings"]:
+            return model.scale
+        return self._inferred_scale or NO_RATINGS
 
     async def _fail_dead_runs(self) -> None:
         if await self.database.read(runs.is_any_running):
