@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import peers
-from harness import show, timed
+from harness import empty_store, show, timed
 from movielens import read_fold
 from siren_model.bundle.model import Model
 from siren_model.data import splitting
@@ -23,10 +23,11 @@ from siren_model.ranking.scorer import Scorer
 from siren_model.settings import Settings
 from siren_model.training import train
 from siren_service.files.loading import load_ratings
+from support.service import siren
 
 STEERED_USERS = UNSEEN_USERS = 1_000
 REVEALED, NEIGHBOURS = 5, 10
-QUICK = ["live.epochs=2"]
+TUNED_ALS = {"regularisation": 100, "alpha": 10, "factors": 256}
 
 
 def of_users(ratings, user_ids):
@@ -45,8 +46,8 @@ class Benchmark:
     def read(self, *names):
         return load_ratings([[self.data / name] for name in names], argparse.Namespace())
 
-    def fit(self, ratings, options=()):
-        settings = self.settings.with_options(options)
+    def fit(self, ratings):
+        settings = self.settings
         return Model.from_fitted(train(ratings, settings, progress=False), ratings, settings)
 
     def accuracy(self, name, past, future, k, target=None):
@@ -74,7 +75,7 @@ class Benchmark:
 
     def movietweetings(self):
         past, future = self.read("movietweetings/past.csv", "movietweetings/future.csv")
-        model, _ = self.accuracy("movietweetings by time", past, future, 10, "0.125")
+        model, _ = self.accuracy("movietweetings by time", past, future, 10, "0.1312")
         self.steering("movietweetings", model, past)
 
     def small(self):
@@ -115,7 +116,7 @@ class Benchmark:
     def steering(self, name, model, ratings, target=""):
         """Rate each user's top item, and watch the mean rank of its nearest unrated items."""
         likes = peers.likes_of(ratings)
-        columns = likes.multiply(1 / np.sqrt(likes.sum(axis=0) + 1e-9)).tocsc()
+        raters = likes.multiply(1 / np.sqrt(likes.sum(axis=0) + 1e-9)).tocsc()
         newest, moves = np.fmax.reduce(ratings.times), []
         scorer = Scorer(model)
 
@@ -130,7 +131,7 @@ class Benchmark:
             before[history.items] = -np.inf
             top = before.argmax()
             unrated = np.setdiff1d(np.arange(len(before)), [top, *history.items])
-            cosines = (columns.T @ columns[:, top]).toarray().ravel()
+            cosines = (raters.T @ raters[:, top]).toarray().ravel()
             near = unrated[np.argsort(-cosines[unrated], kind="stable")[:NEIGHBOURS]]
             scores = [before]
             for value in (ratings.scale.low, ratings.scale.high):
@@ -142,23 +143,23 @@ class Benchmark:
         show(what, "{:.1%}, {:.1%}".format(*np.mean(moves, axis=0)), target)
 
     def speed(self):
-        past, future = self.fold()
-        protocol, likes = Protocol(past, future, [10]), peers.likes_of(past)
-        self.fit(past.select(past.users < 100), QUICK)  # loads the libraries
-        _, ease = timed(peers.ease, likes, regularisation=800)
-        _, ours = timed(self.fit, past)
-        figure = f"{ours:.1f} s, {ours / ease:.1f} times EASE"
-        show("ml-1m, the whole training", figure, "12 times at most", f"EASE {ease:.1f} s")
-        model, quick = timed(self.fit, past, QUICK)
-        figure = f"{score(protocol, protocol.lists(model).items).ndcg:.4f} in {quick:.1f} s"
-        show(f"ml-1m, nDCG@10 with `{QUICK[0]}`", figure, "0.365 within 5 s")
+        """The whole `siren train`, on SQLite, against one fit of ALS as it is tuned for fold 1."""
+        folds = sorted((self.data / "ml-1m").glob("fold*.csv"))[1:]
+        likes, rounds = peers.likes_of(self.fold()[0]), []
+        with empty_store(argparse.Namespace(prepared=False, sqlite=True)):
+            siren("import", *folds)
+            for _ in range(3):
+                als = timed(peers.als, likes, **TUNED_ALS)[1]
+                rounds.append((timed(siren, "train", "--cold")[1], als))
+        ours, als = np.median(rounds, axis=0)
+        show("ml-1m, `siren train`", f"{ours:.1f} s, {ours / als:.1f} ALS fits", 4, f"{als:.1f} s")
 
 
 ROWS = {
     "ml-1m": Benchmark.ml_1m,
-    "amazon-music": lambda benchmark: benchmark.split_files("amazon-music", "0.185"),
-    "epinions": lambda benchmark: benchmark.split_files("epinions", "0.063"),
-    "kuairand": lambda benchmark: benchmark.split_files("kuairand", "0.073"),
+    "amazon-music": lambda benchmark: benchmark.split_files("amazon-music", "0.1895"),
+    "epinions": lambda benchmark: benchmark.split_files("epinions", "0.0725"),
+    "kuairand": lambda benchmark: benchmark.split_files("kuairand", "0.0762"),
     "movietweetings": Benchmark.movietweetings,
     "small": Benchmark.small,
     "unseen": Benchmark.unseen,

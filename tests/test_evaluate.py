@@ -185,7 +185,7 @@ def test_the_table_shows_each_cut_off_group_and_method(evaluate, write):
         ("", "the store has no ratings"),
         ("--test all.csv", "--test needs --train"),
         ("--train all.csv --test all.csv --folds 2", "do not apply"),
-        ("--train all.csv --test dislikes.csv", "test ratings is a like"),
+        ("--train all.csv --test dislikes.csv", "test rows is a like"),
         ("--train dislikes.csv --test all.csv", "ratings is a like"),
         ("--train all.csv --test all.csv", "a training rating too"),
         ("--train all.csv --folds 1", "at least 2"),

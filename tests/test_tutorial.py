@@ -35,7 +35,7 @@ def test_the_tutorial_builds_a_home_page_that_beats_trending(tmp_path):
             )
             assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
             printed += done.stdout
-        bought = api.client.get_item("42")["title"]
+        bought = api.client.get_item("44")["title"]
         assert f"Buy again \n    {bought}\nFor you" in printed
         assert f"Because you liked {bought}\n" in printed
         assert api.client.get_experiment("personal-home")["adopted"] == "personal"

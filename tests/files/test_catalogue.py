@@ -27,6 +27,13 @@ def catalogue(siren, file):
     return items
 
 
+def test_a_column_in_another_letter_case_is_the_stored_attribute_unless_both_come(catalogue):
+    catalogue("item_id,title,price\n1,Mug,5\n")
+    assert catalogue("ITEM_ID,TITLE,PRICE\n1,Mug,7\n")[0].attributes == {"price": 7}
+    both = catalogue("item_id,title,price,Price\n1,Mug,8,9\n")
+    assert both[0].attributes == {"price": 8, "Price": 9}
+
+
 def test_a_catalogue_changes_only_the_columns_it_has(database, siren, file, stored):
     with database.write() as connection:
         put_items(connection, [Item("1", "Old", ["Drama"], False)])

@@ -158,6 +158,10 @@ def test_ratings_may_be_a_series_and_a_float_is_no_id(fitted):
     assert recommender.recommend_for(pd.Series(given)) == recommender.recommend_for(given)
     with pytest.raises(InputError, match="ids are text or whole numbers"):
         recommender.recommend(1.0)
+    with pytest.raises(InputError, match="map item ids to values"):
+        recommender.recommend_for(["a1"])
+    with pytest.raises(InputError, match="not a file's name"):
+        siren_model.fit("ratings.csv")
 
 
 def test_damage_to_any_file_of_a_bundle_is_found(fitted, tmp_path):
