@@ -70,7 +70,9 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
     for _ in range(ROUNDS):
         shortlists = Shortlists.of(parts, cases, blend)
         fitted = _fit(shortlists, blend, prior)
-        sureness = _sureness(shortlists.ndcg(fitted), shortlists.ndcg(blend))
+        # Outside a replay the start is seldom far off, and a fit gains a little by chance alone.
+        luck = 0.0 if cases.by_time else 1.0
+        sureness = _sureness(shortlists.ndcg(fitted), shortlists.ndcg(blend), luck)
         blend = _between(blend, fitted, sureness)
         ndcg = shortlists.ndcg(blend)
         if sureness < 1:
@@ -89,10 +91,11 @@ def for_final_weights(blend: Blend) -> Blend:
     return blend._replace(blocks=blend.blocks._replace(order=ORDER_GAIN * blend.blocks.order))
 
 
-def _sureness(ndcg: Floats, other: Floats) -> float:
-    """From 0 where the first has no lead over the other, to 1 where its lead is beyond noise."""
+def _sureness(ndcg: Floats, other: Floats, luck: float = 0.0) -> float:
+    """From 0 where the first leads by `luck` standard errors at most, to 1 beyond noise."""
     lead = ndcg - other
-    return min(max(float(lead.mean()) / max(SURE_LEAD * standard_error(lead), 1e-12), 0), 1)
+    errors = float(lead.mean()) / max(standard_error(lead), 1e-12)
+    return min(max((errors - luck) / SURE_LEAD, 0), 1)
 
 
 def _between(start: Blend, end: Blend, share: float) -> Blend:
@@ -263,5 +266,5 @@ def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
     if usual_ndcg.mean() < (1 - USUAL_COST) * gentle_ndcg.mean():
         return gentle
     firm, firm_ndcg, firm_dislikes = outcome(FIRM)
-    pays = beats(usual_dislikes, firm_dislikes, 2) or beats(firm_ndcg, usual_ndcg, 2)
+    pays = beats(usual_dislikes, firm_dislikes, 3) or beats(firm_ndcg, usual_ndcg, 2)
     return firm if pays and firm_ndcg.mean() >= (1 - FIRM_COST) * usual_ndcg.mean() else usual

@@ -161,7 +161,7 @@ class _Training:
         taste, known = self.taste, cases.known.edges
         epochs, every = taste.paced(self.settings.live.epochs), taste.paced(EPOCHS_PER_CHECK)
         blend = blending.untuned(known, by_time=False)
-        least_gain = LEAST_GAIN * min(len(known) / COSTLY_EDGES, 1)
+        least_gain = LEAST_GAIN * min(len(known) / COSTLY_EDGES, 1) ** 2
         curve: Curve = []
         highest: Floats = np.array([-1.0])
         for epoch in taste.learn(
