@@ -117,7 +117,7 @@ class Benchmark:
         """Rate each user's top item, and watch the mean rank of its nearest unrated items."""
         likes = peers.likes_of(ratings)
         raters = likes.multiply(1 / np.sqrt(likes.sum(axis=0) + 1e-9)).tocsc()
-        newest, moves = np.fmax.reduce(ratings.times), []
+        newest, moves = np.nan_to_num(ratings.times).max(), []  # a posted rating has a date
         scorer = Scorer(model)
 
         def scores_after(items, values, times):
