@@ -148,6 +148,7 @@ def diversify(scorer: Scorer, pool: Ranked, count: int, diversity: float) -> Ste
     )
     directions = np.zeros((len(known), vectors.shape[1]), np.float32)
     directions[known] = vectors
+    del vectors
     relevance = (pool.scores - pool.scores.min()) / (np.ptp(pool.scores) or 1.0)
     merit = (1 - diversity) * relevance.astype(np.float64)
     likeness = np.full(len(merit), -1.0)

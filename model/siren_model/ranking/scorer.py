@@ -51,7 +51,7 @@ class Reading(NamedTuple):
 
 class _Encoded(NamedTuple):
     query: Query | None
-    reading: int  # of the live counts, which the scores of the user's own items depend on
+    basis: tuple[int, int]  # see `Scorer._basis`
 
 
 class _Explained(NamedTuple):
@@ -83,7 +83,7 @@ class Scorer:
         self._waiting: tuple[Ints, Floats] | None = None
         self._explained: _Explained | None = None
         self._encoded: WeakKeyDictionary[History, _Encoded] = WeakKeyDictionary()
-        self._readings = 0  # of the live counts
+        self._readings = self._descriptions = 0  # of the live counts; of newer items
 
     @property
     def follows_users(self) -> bool:
@@ -138,7 +138,7 @@ class Scorer:
             vectors[:, encoder.blocks.bias] = model.live.new_item_bias
             encoder.items[positions[newer]], encoder.filter[positions[newer]] = vectors, inputs
             self._waiting = self._explained = None
-            self._encoded.clear()
+            self._descriptions += 1
 
     def has_vector(self, positions: Ints) -> Mask:
         found = positions < len(self.positions.modelled)
@@ -167,7 +167,7 @@ class Scorer:
                 for history, query in zip(
                     stale, self._queries(stale, self._encode(stale)), strict=True
                 ):
-                    self._encoded[history] = _Encoded(query, self._readings)
+                    self._encoded[history] = _Encoded(query, self._basis(history))
             return [self._encoded[history].query for history in histories]
         # That recipe takes an event for a rating, so its item does not come back.
         vectors, rows = self.model.user_vectors, self.model.user_ids.rows(user_ids)
@@ -254,9 +254,13 @@ class Scorer:
 
     def _is_encoded(self, history: History) -> bool:
         kept = self._encoded.get(history)
-        return kept is not None and (
-            not len(history.events.items) or kept.reading == self._readings
-        )
+        return kept is not None and kept.basis == self._basis(history)
+
+    def _basis(self, history: History) -> tuple[int, int]:
+        """Changes with what its query depends on: live counts for events, and newer items' text."""
+        has_newer = len(history.items) and history.items[-1] >= len(self.positions.modelled)
+        readings = self._readings if len(history.events.items) else 0
+        return readings, self._descriptions if has_newer else 0
 
     def _encode(self, histories: Sequence[History]) -> Encoding:
         assert self.model

@@ -1,6 +1,7 @@
 """Puts the FastAPI application together."""
 
 import gc
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -104,6 +105,9 @@ def worker_app() -> FastAPI:
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+    # The loop lets go of the interpreter at each system call, and a busy background thread would
+    # then keep it for 5 ms.
+    sys.setswitchinterval(0.0002)
     # Once glibc has freed a block this large, it keeps smaller ones instead of giving them back
     # to the system, whose fresh pages would cost each batch of lists a tenth of its time.
     bytes(2**23)

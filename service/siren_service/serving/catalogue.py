@@ -1,7 +1,9 @@
 """A worker's copy of the catalogue, and how it follows the edits in the store."""
 
+import asyncio
 import weakref
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,6 +13,7 @@ import orjson
 from siren_model.arrays import Ints
 from siren_model.ranking.catalogue import Catalogue
 from siren_model.ranking.scorer import Scorer
+from siren_service.errors import Unavailable
 from siren_service.serving.batcher import Batcher
 from siren_service.serving.pacing import Pacer
 from siren_service.serving.placements import Placements
@@ -46,6 +49,8 @@ class LiveCatalogue:
         self.head = EMPTY  # every edit up to here has been applied
         self._database, self._scorer, self._pacer = database, scorer, pacer
         self._described_serial = 0  # of the latest text that the scorer was given
+        self._undescribed: Ints = np.empty(0, np.int64)  # positions whose text it is still owed
+        self._describing = asyncio.Lock()
         # A cycle would keep a replaced model in memory until a full collection, which is rare.
         follow = partial(LiveCatalogue._follow, weakref.proxy(self))
         self._following: Batcher[None, None] = Batcher(follow, capacity=2**30)
@@ -61,7 +66,23 @@ class LiveCatalogue:
         It covers what every list reads too, and is the same on all workers that have one model.
         """
         revisions = [self.head.field(name).revision for name in (AVAILABLE, *sorted(names))]
-        return b"%x:" * (1 + len(revisions)) % (self._described_serial, *revisions)
+        revisions += [self._described_serial, len(self._undescribed)]
+        return b"%x:" * len(revisions) % tuple(revisions)
+
+    async def describe_if_owed(self, item_id: str) -> None:
+        """So that an item has similar items as soon as it is put, also in a large batch."""
+        if (
+            len(self._undescribed)
+            and np.isin(self._scorer.positions.find([item_id]), self._undescribed).any()
+        ):
+            with suppress(Unavailable):  # then it gets the trending list
+                await self.describe_all()
+
+    async def describe_all(self) -> None:
+        """Give the scorer the texts that `catch_up` left, of a large batch of new items."""
+        while len(self._undescribed):
+            await self._pacer.step()
+            await self._describe_some(self.head)
 
     async def for_scorer(self, scorer: Scorer) -> LiveCatalogue:
         """A copy for another model. Only the texts of items newer than that model are read."""
@@ -78,7 +99,8 @@ class LiveCatalogue:
         steps = self.columns.moved_in_steps(scorer.positions, np.arange(done), np.concatenate(new))
         copy.columns = await self._pacer.run(steps)
         newer = np.arange(len(scorer.positions.modelled), len(scorer.positions))
-        await copy._describe(newer, copy.head)
+        copy._undescribed = newer
+        await copy.describe_all()
         return copy
 
     async def _follow(self, waiting: list[None]) -> list[None]:
@@ -97,15 +119,17 @@ class LiveCatalogue:
         return waiting
 
     async def _apply_edits(self, head: Head, changed: Collection[str]) -> None:
-        cursor = (self.head.serial + 1, "")
+        cursor, rewritten = (self.head.serial + 1, ""), []
         while edits := await self._database.read(store.edits_after, *cursor, EDITS_PER_STEP):
             # An edit that came after `head` may have changed anything. It is read again next time.
             names = changed if edits[-1][0] <= head.serial else self.columns.types
-            await self._describe(self._apply(edits, names), head)
+            rewritten.append(self._apply(edits, names))
             if len(edits) < EDITS_PER_STEP:
-                return
+                break
             cursor = edits[-1][:2]
-            await self._pacer.step()
+            await asyncio.sleep(0)  # and no longer, since every list waits for this
+        self._undescribed = np.concatenate([*rewritten, self._undescribed])
+        await self._describe_some(head)
 
     def _apply(self, edits: Sequence[Edit], changed: Collection[str]) -> Ints:
         """Writes only the `changed` columns. Returns the items whose text changed."""
@@ -121,16 +145,20 @@ class LiveCatalogue:
         rewritten: Ints = positions[np.array(text_serials) > seen]
         return rewritten
 
-    async def _describe(self, positions: Ints, head: Head) -> None:
-        scorer = self._scorer
-        while len(positions := positions[scorer.wants_text(positions)]):
-            step, positions = positions[:TEXTS_PER_STEP], positions[TEXTS_PER_STEP:]
+    async def _describe_some(self, head: Head) -> None:
+        """The latest edits first."""
+        async with self._describing:
+            scorer, owed = self._scorer, self._undescribed
+            self._undescribed = owed = owed[scorer.wants_text(owed)]
+            if not len(step := owed[:TEXTS_PER_STEP]):
+                return
             item_ids = scorer.positions.names(step)
             serial, texts = await self._database.read(store.texts_of, item_ids, head.types)
             scorer.describe(scorer.positions.add(list(texts)), list(texts.values()))
             self._described_serial = max(self._described_serial, serial)
-            if len(positions):
-                await self._pacer.step()
+            # Edits that came meanwhile stand before these.
+            since = self._undescribed[: len(self._undescribed) - len(owed)]
+            self._undescribed = np.append(since, owed[len(step) :])
 
 
 def _parsed(documents: Iterable[str]) -> list[Any]:

@@ -4,8 +4,10 @@ Requests that wait together share one query and one matrix product. A list that 
 batch up leaves it, and is finished by its own request.
 """
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 
 from siren_model.ranking.options import OptionError
 from siren_model.ranking.request import check
@@ -21,6 +23,7 @@ from siren_service.serving.state import ServingState
 from siren_service.serving.worker import SITE, Worker
 
 USERS_PER_STEP, ITEMS_PER_STEP = 32, 2_000  # of a request for many users' lists
+LONG_LISTS_AT_ONCE = 2  # each holds megabytes while it is made
 
 type Refusal = FieldError | OptionError
 
@@ -30,12 +33,14 @@ class Lists:
         self._worker = worker
         self.ranker = Ranker(worker)
         self._waiting = Batcher(self._make_together)
+        self._long_lists = asyncio.Semaphore(LONG_LISTS_AT_ONCE)
 
     async def one(self, request: ListRequest) -> Answer:
         job = self.job(request, self._worker.states)
         await self._waiting.submit(job)
         if job.listing is None:
-            await self.ranker.make([job])
+            async with self._long_lists if job.options.k > SHORT_LIST else nullcontext():
+                await self.ranker.make([job])
             self._keep(job)
         if job.options.k > SHORT_LIST:
             await self._worker.pacer.step()  # for writing it out

@@ -1,6 +1,6 @@
 """Long work on the event loop, cut into steps so that short requests are answered between them.
 
-A thread would not do: it holds the interpreter's lock for 5 ms each time the loop lets go of it.
+A thread would not do: it takes the interpreter's lock each time the loop lets go of it.
 """
 
 import asyncio

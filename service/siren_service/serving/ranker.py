@@ -44,6 +44,7 @@ class Ranker:
             if asked.candidates is not None:
                 request.candidates = await self._positions(job, asked.candidates)
             if asked.item_id:
+                await job.state.catalogue.describe_if_owed(asked.item_id)
                 position = await self._position(job, asked.item_id)
                 request.excluded = position
                 if job.source == "similar" and len(position):

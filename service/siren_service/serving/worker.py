@@ -72,7 +72,7 @@ class Worker:
         await _attempt(self.follow_models)
         duties = (
             *(self.database.probe, self.cache.probe, upkeep.run, self._fail_dead_runs),
-            *(self.follow_models, self.follow_counts, *chores),
+            *(self.follow_models, self.follow_counts, self._follow_texts, *chores),
         )
         tasks = [asyncio.create_task(_repeat(duty)) for duty in duties]
         try:
@@ -112,12 +112,17 @@ class Worker:
                 for each, state in self.states.items():
                     await self._serve(each, self._empty_state(state.version, state.scorer.model))
         if not self.ready:
+            await self._follow_texts()
             await self.follow_counts()
             self.ready = True
 
     async def follow_counts(self) -> None:
         for state in self.states.values():
             await state.counts.follow()
+
+    async def _follow_texts(self) -> None:
+        for state in self.states.values():
+            await state.catalogue.describe_all()
 
     async def _swap(self, name: str, version: str | None) -> None:
         choices = [version]
@@ -148,6 +153,7 @@ class Worker:
     async def _serve(self, name: str, state: ServingState) -> None:
         """Requests get the new state only when it is complete."""
         await state.catalogue.catch_up()
+        await state.catalogue.describe_all()
         await state.counts.follow()
         self.states = {**self.states, name: state}
 
