@@ -144,6 +144,9 @@ def main():
         api.http.put("/items", json=costly.new_items(), timeout=60).raise_for_status()
         for path, body in costly.histories(items):
             api.http.post(path, json=body, timeout=60).raise_for_status()
+        # A list costs more for a user with events, and a hardship gives most users some.
+        views = [{"user_id": u, "item_id": random.choice(items), "event": "view"} for u in users]
+        api.http.post("/events", json=views, timeout=60).raise_for_status()
         causes = [
             (name, cause)
             for name, cause in hardships(api, users, items, args)

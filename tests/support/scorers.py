@@ -27,6 +27,7 @@ class VectorScorer:
         self.positions = Positions(Ids.of(map(str, range(indexed))))
         self.positions.add([str(n) for n in range(indexed, len(vectors) + bare)])
         self.described = np.arange(indexed, len(vectors))
+        self.newer_axes = np.eye(vectors.shape[1], dtype=np.float32)
         self.trending, self.live_bias = np.empty(0), None
         self.shunned, self.new_items = np.zeros(0, bool), np.empty(0, np.int64)
 

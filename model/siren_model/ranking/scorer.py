@@ -8,6 +8,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -139,6 +140,16 @@ class Scorer:
             encoder.items[positions[newer]], encoder.filter[positions[newer]] = vectors, inputs
             self._waiting = self._explained = None
             self._descriptions += 1
+
+    @cached_property
+    def newer_axes(self) -> Floats:
+        """[width, fewer], orthonormal: they span all that a text can make of a vector."""
+        assert self.model
+        assert self._encoder
+        blocks = self._encoder.blocks
+        axes = np.eye(blocks.width, dtype=np.float32)
+        spanning = [self.model.weights["text.to_vector"], axes[blocks.order], axes[[blocks.bias]]]
+        return np.linalg.qr(np.concatenate(spanning).T).Q
 
     def has_vector(self, positions: Ints) -> Mask:
         found = positions < len(self.positions.modelled)

@@ -52,23 +52,44 @@ class Source(Protocol):
 class Personal:
     """By the model's whole score."""
 
-    def __init__(self, scorer: Scorer, query: Query, scan: Floats | None) -> None:
-        self._scorer, self.query, self._scan = scorer, query, scan
+    def __init__(
+        self, scorer: Scorer, query: Query, scan: Floats | None, described: Ints, newer: Floats
+    ) -> None:
+        """`scan` has rough scores of the model's items, and `newer` those of the `described`."""
+        self._scorer, self.query, self._scan, self._newer = scorer, query, scan, newer
+        self._described = described
 
     @classmethod
     def many(cls, scorer: Scorer, queries: Sequence[Query]) -> Iterator[Self]:
-        """Where the index is exact, the queries share one pass over the vectors."""
+        """The queries share one pass over the newer items, and over an exact index."""
         for start in range(0, len(queries), QUERIES_PER_SCAN):
             some = queries[start : start + QUERIES_PER_SCAN]
-            for query, scan in zip(some, _scans(scorer, some), strict=True):
-                yield cls(scorer, query, scan)
+            vectors = np.array([query.vector for query in some])
+            described = scorer.described  # as it is now: it may grow before a list is made
+            scans = zip(
+                some, _scans(scorer, vectors), _scans_of_newer(scorer, vectors), strict=True
+            )
+            for query, scan, newer in scans:
+                yield cls(scorer, query, scan, described, newer)
 
     def best(self, allowed: Mask, count: int) -> Steps[Ranked]:
-        scorer, query = self._scorer, self.query
+        """Rough scores lack the term for the user's own items, so those are all candidates."""
+        scorer, query, own = self._scorer, self.query, self.query.own_items
+        if len(own):
+            own = allowed_of(own, allowed)
+            own, allowed = own[scorer.has_vector(own)], allowed.copy()
+            allowed[own] = False
+        least = -np.inf  # the score that a newer item must reach
         if self._scan is None:
             candidates = self._search(allowed, count)
         else:
             candidates = _highest(self._scan, allowed, count + SPARE)
+            if len(self._newer) and len(candidates) >= count + SPARE:
+                least = self._scan[candidates].min()
+        if len(self._newer):
+            candidates = np.append(candidates, self._best_newer(allowed, count, least))
+        if len(own):
+            candidates = np.union1d(candidates, own)
         # Every way of finding candidates ends in the same exact scoring, so all agree.
         scores = yield from in_steps(lambda some: scorer.scores(query, some), candidates)
         return Ranked.best(candidates, scores, count)
@@ -77,26 +98,23 @@ class Personal:
         return scores + log_factors
 
     def _search(self, allowed: Mask, count: int) -> Ints:
-        """The index knows only the vectors, so what it would misjudge is added to its finds."""
-        scorer, query = self._scorer, self.query
+        """The index knows only the vectors, so the items whose counts rose most are added."""
+        scorer = self._scorer
         assert scorer.model
         index = scorer.model.indexes["items"]
         indexed = allowed[: len(index.vectors)]
-        own = allowed_of(query.own_items, allowed)
-        own = own[scorer.has_vector(own)]
-        if len(own):
-            indexed = indexed.copy()
-            indexed[own[own < len(indexed)]] = False
-        found = [index.candidates(query.vector, count, indexed), own]
-        if (bias := scorer.live_bias) is not None:
-            head = _derived(scorer, "movers", bias, lambda: _top(bias[: len(indexed)], MOVERS_HEAD))
-            found.append(head[indexed[head]][:MOVERS])
-        described, vectors = _described(scorer)
-        if len(described):
-            rough = vectors @ query.vector + _at(scorer.live_bias, described)
-            is_allowed = _at(allowed, described).astype(bool) & ~np.isin(described, own)
-            found.append(described[_highest(rough, is_allowed, count + SPARE)])
-        return np.unique(np.concatenate(found))
+        found = index.candidates(self.query.vector, count, indexed)
+        if (bias := scorer.live_bias) is None:
+            return found
+        head = _derived(scorer, "movers", bias, lambda: _top(bias[: len(indexed)], MOVERS_HEAD))
+        return np.union1d(found, head[indexed[head]][:MOVERS])
+
+    def _best_newer(self, allowed: Mask, count: int, least: float) -> Ints:
+        rows = (self._newer >= least).nonzero()[0]
+        positions = self._described[rows]
+        is_allowed = _at(allowed, positions).astype(bool)
+        best: Ints = positions[_highest(self._newer[rows], is_allowed, count + SPARE)]
+        return best
 
 
 class Similar:
@@ -111,10 +129,12 @@ class Similar:
         index = self._index
         found = Ranked(*index.search(self._vector, count, allowed[: len(index.vectors)]))
         yield
-        described, vectors = _described(self._scorer)
+        scorer, described = self._scorer, self._scorer.described
         if not len(described):
             return found
-        directions = _derived(self._scorer, "directions", vectors, lambda: index.prepared(vectors))
+        directions = _derived(
+            scorer, "directions", described, lambda: index.prepared(scorer.vectors(described))
+        )
         scores = NEW_ITEM_TRUST * np.vecdot(directions, index.prepared(self._vector[None]))
         is_allowed = _at(allowed, described).astype(bool) & self._scorer.is_known(described)
         rows = _highest(scores, is_allowed, count)
@@ -187,25 +207,27 @@ def in_steps(score: Callable[[Ints], Floats], positions: Ints) -> Steps[Floats]:
     return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0)])
 
 
-def _scans(scorer: Scorer, queries: Sequence[Query]) -> Sequence[Floats | None]:
-    """Each query's score of every position but for rounding; -inf for items without a vector."""
+def _scans(scorer: Scorer, vectors: Floats) -> Sequence[Floats | None]:
+    """Each query's score of all the model's items, but for rounding. None for a large index."""
     assert scorer.model
     index = scorer.model.indexes["items"]
     if index.probes:
-        return [None] * len(queries)
-    vectors = np.array([query.vector for query in queries])
+        return [None] * len(vectors)
     scans = vectors @ index.vectors.T
-    described, described_vectors = _described(scorer)
-    if len(described):
-        added = int(described[-1]) + 1 - scans.shape[1]
-        scans = np.hstack([scans, np.full((len(scans), added), -np.inf, scans.dtype)])
-        scans[:, described] = vectors @ described_vectors.T
     if (bias := scorer.live_bias) is not None:
         scans[:, : len(bias)] += bias[: scans.shape[1]]
-    for scan, query in zip(scans, queries, strict=True):
-        if count := query.own_items.searchsorted(len(scan)):
-            scan[query.own_items[:count]] += query.own_scores[:count]
     return list(scans)
+
+
+def _scans_of_newer(scorer: Scorer, vectors: Floats) -> Floats:
+    """[queries, described]: the same for newer items, in the few coordinates that they use."""
+    described, bias = scorer.described, scorer.live_bias
+    if not len(described):
+        return vectors[:, :0]
+    axes = scorer.newer_axes
+    compact = _derived(scorer, "compact", described, lambda: scorer.vectors(described) @ axes)
+    scans: Floats = vectors @ axes @ compact.T
+    return scans if bias is None else scans + _at(bias, described)
 
 
 def _highest(scores: Floats, allowed: Mask, count: int) -> Ints:
@@ -229,11 +251,6 @@ def _at(values: Floats | Mask | None, positions: Ints) -> Floats:
         return np.zeros(len(positions), np.float32)
     found: Floats = np.where(positions < len(values), values.take(positions, mode="clip"), 0)
     return found
-
-
-def _described(scorer: Scorer) -> tuple[Ints, Floats]:
-    described = scorer.described
-    return described, _derived(scorer, "described", described, lambda: scorer.vectors(described))
 
 
 _DERIVED: WeakKeyDictionary[Scorer, dict[str, tuple[object, Any]]] = WeakKeyDictionary()

@@ -14,7 +14,7 @@ from sqlalchemy import (
     tuple_,
 )
 
-from siren_service.store.changes import noting_ratings
+from siren_service.store.changes import noting_stored_ratings
 from siren_service.store.events import (
     GIVEN_EVENTS,
     ORDER,
@@ -91,8 +91,7 @@ def _copy_events(connection: Connection, old: int, new: int) -> int:
 
 
 def _remove(connection: Connection, key: int) -> None:
-    rated = select(ratings).where(ratings.c.user_key == key).subquery()
-    connection.execute(noting_ratings(connection, rated))
+    connection.execute(noting_stored_ratings(ratings.c.user_key == key))
     drop_totals(connection, key)
     for table in (ratings, deleted_ratings, early_ratings, events):
         connection.execute(delete(table).where(table.c.user_key == key))

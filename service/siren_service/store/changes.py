@@ -5,6 +5,7 @@ A note is committed with its write and deleted once it is counted, so a late com
 
 from sqlalchemy import (
     BigInteger,
+    ColumnElement,
     Connection,
     FromClause,
     Insert,
@@ -45,6 +46,19 @@ def noting_totals(_: Connection, source: FromClause) -> Insert:
     same = and_(*(old.c[column.name] == column for column in key))
     found = select(*key, old.c["count"], old.c.last_at).select_from(source.outerjoin(old, same))
     return insert(changes).from_select(_NOTED, found)
+
+
+def noting_stored_ratings(*chosen: ColumnElement[bool]) -> Insert:
+    """For rows that are about to be deleted. A join could be slow while statistics are stale."""
+    row = ratings.c
+    found = select(row.user_key, row.item_id, literal(RATING), row.rating, row.rated_at)
+    return insert(changes).from_select(_NOTED, found.where(*chosen))
+
+
+def noting_stored_totals(*chosen: ColumnElement[bool]) -> Insert:
+    """The same for event totals."""
+    found = select(*event_totals.c["user_key", "item_id", "kind", "count", "last_at"])
+    return insert(changes).from_select(_NOTED, found.where(*chosen))
 
 
 def request_recount(connection: Connection) -> None:

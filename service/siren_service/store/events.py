@@ -32,7 +32,7 @@ from sqlalchemy import (
 )
 
 from siren_service.store.catalogue import create_items
-from siren_service.store.changes import NOTING_DAYS, noting_totals
+from siren_service.store.changes import NOTING_DAYS, noting_stored_totals, noting_totals
 from siren_service.store.schema.catalogue import items
 from siren_service.store.schema.counts import event_changes
 from siren_service.store.schema.feedback import UNDATED, event_totals, events, users
@@ -197,7 +197,7 @@ def drop_totals(
     by_day = select(days.kind, days.day, -func.count()).group_by(days.kind, days.day)
     connection.execute(insert(event_changes).from_select(["kind", "day", "added"], by_day))
     chosen = _matching(event_totals, user_key, item_id, kind)
-    connection.execute(noting_totals(connection, select(event_totals).where(*chosen).subquery()))
+    connection.execute(noting_stored_totals(*chosen))
     connection.execute(delete(event_totals).where(*chosen))
 
 
