@@ -186,7 +186,7 @@ def test_the_commonest_values_and_the_span_are_of_available_items():
         ("class == ^Acme", "in quotes"),
         ("^(price < 3", "never closed"),
         ("price < 3 ^&& price > 1", "the word and"),
-        ("price < 3 ^AND price > 1", "cannot read 'AND"),
+        ("price < 3 ^AND price > 1", "write AND in lower case"),
         ("price < ^1e999", "too large"),
         ("1 < ^2", "name of an attribute"),
         ('class in ^"abc"', "expected a list"),

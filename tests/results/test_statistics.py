@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import chi2
 
-from siren_service.results.statistics import Sample, critical_value, judge, lift
+from siren_service.results.statistics import MISMATCH_FROM, Sample, critical_value, judge, lift
 from siren_service.store.experiments import ArmTotals
 from support.simulated_experiments import converting_days, first_winner, heavy_tailed_days
 
@@ -103,3 +104,8 @@ def test_swapping_the_arms_inverts_the_interval(first, second):
     assert forwards.estimate == pytest.approx(np.mean(second) / np.mean(first) - 1)
     assert forwards.low - 1e-9 <= forwards.estimate <= forwards.high + 1e-9
     assert (1 + forwards.low) * (1 + backwards.high) == pytest.approx(1, rel=1e-4)
+
+
+def test_the_limits_of_a_mismatch_are_those_of_chi_square():
+    expected = {arms: chi2.isf(0.001, arms - 1) for arms in range(2, 11)}
+    assert pytest.approx(expected, abs=0.01) == MISMATCH_FROM

@@ -74,10 +74,8 @@ class OwnScorer:
         scores: Floats = own.features @ self.linear + learnt - own.echoes
         return scores
 
-    def describe(
-        self, history: History, encoding: Encoding, user: int, present: float, live_bias: Floats
-    ) -> OwnItems:
-        """`user` is the history's place in `encoding`. Items beyond `live_bias` have none."""
+    def describe(self, history: History, encoding: Encoding, user: int, present: float) -> OwnItems:
+        """`user` is the history's place in `encoding`."""
         candidates = np.flatnonzero(~history.blocks & (history.kinds != RATING))
         if len(candidates) > MOST_ITEMS:
             levels = history.vocabulary.levels[history.kinds[candidates]]
@@ -106,9 +104,7 @@ class OwnScorer:
         others = np.ones((len(items), OTHER_FEATURES), np.float32)  # the first stays 1
         for column, block in enumerate((blocks.taste, blocks.text, blocks.filter), 1):
             others[:, column] = fits[:, block].sum(axis=1) / 2
-        biases = vectors[:, blocks.bias].copy()
-        biases[items < len(live_bias)] += live_bias[items[items < len(live_bias)]]
-        others[:, 4] = biases / 2
+        others[:, 4] = vectors[:, blocks.bias] / 2
         others[:, 5] = ages / 3
         others[:, 6] = ages - ages.min(initial=9)
         others[:, 7] = np.log1p(np.sort(ages).searchsorted(ages)) / 3  # how many are newer

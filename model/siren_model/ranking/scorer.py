@@ -31,6 +31,7 @@ NO_POSITIONS = np.empty(0, np.int64)
 MOST_NEWER = 20_000  # items with a vector. Each list scores them all, so others await a retrain
 CHANCE_LIKES = 3  # an item with fewer has not had its first chance
 MOST_WAITING = 1_000  # of those, the ones that are offered at one time
+AGE_STEP = 300.0  # seconds. Events grow older in such steps, so that a query can be kept meanwhile
 LEAST_FIT = 0.1  # the cosine between a user and a new item
 
 
@@ -52,7 +53,7 @@ class Reading(NamedTuple):
 
 class _Encoded(NamedTuple):
     query: Query | None
-    basis: tuple[int, int]  # see `Scorer._basis`
+    basis: tuple[float, int]  # see `Scorer._basis`
 
 
 class _Explained(NamedTuple):
@@ -84,7 +85,7 @@ class Scorer:
         self._waiting: tuple[Ints, Floats] | None = None
         self._explained: _Explained | None = None
         self._encoded: WeakKeyDictionary[History, _Encoded] = WeakKeyDictionary()
-        self._readings = self._descriptions = 0  # of the live counts; of newer items
+        self._descriptions = 0  # how often newer items were given vectors
 
     @property
     def follows_users(self) -> bool:
@@ -107,7 +108,6 @@ class Scorer:
         reading = counts if isinstance(counts, Reading) else self.read_counts(counts)
         self.trending, self._likes, self.live_bias = reading.trending, reading.likes, reading.bias
         self._present, self._waiting = reading.present, None
-        self._readings += 1
         if not np.array_equal(reading.shunned, self.shunned):
             self.shunned = reading.shunned
         if reading.bias is not None:
@@ -267,11 +267,15 @@ class Scorer:
         kept = self._encoded.get(history)
         return kept is not None and kept.basis == self._basis(history)
 
-    def _basis(self, history: History) -> tuple[int, int]:
-        """Changes with what its query depends on: live counts for events, and newer items' text."""
+    def _basis(self, history: History) -> tuple[float, int]:
+        """Changes with what else its query depends on: its events' ages, and newer items' text."""
         has_newer = len(history.items) and history.items[-1] >= len(self.positions.modelled)
-        readings = self._readings if len(history.events.items) else 0
-        return readings, self._descriptions if has_newer else 0
+        present = self._rough_present if len(history.events.items) else 0
+        return present, self._descriptions if has_newer else 0
+
+    @property
+    def _rough_present(self) -> float:
+        return self._present // AGE_STEP * AGE_STEP
 
     def _encode(self, histories: Sequence[History]) -> Encoding:
         assert self.model
@@ -291,9 +295,8 @@ class Scorer:
         with_events = [at for at, history in enumerate(histories) if len(history.events.items)]
         if with_events:
             scorer = OwnScorer(self.model.weights, self._encoder, self.model.vocabulary)
-            bias = np.empty(0) if self.live_bias is None else self.live_bias
             for at in with_events:
-                own = scorer.describe(histories[at], encoding, at, self._present, bias)
+                own = scorer.describe(histories[at], encoding, at, self._rough_present)
                 items = np.concatenate([own.items, own.passed_over])
                 scores = np.append(scorer.scores(own), np.full(len(own.passed_over), PASSED_OVER))
                 order = items.argsort(kind="stable")

@@ -15,7 +15,8 @@ ALPHA = 0.05
 TIGHTEST_AT = 5_000  # users in two arms, around which the sequence is nearest a fixed interval
 FEWEST_USERS = 100  # in each arm, and
 FEWEST_CONVERTED = 30  # in all, before the normal approximation is trusted
-MISMATCH_P = 0.001
+# Chi-square at p = 0.001, by the number of arms. Importing SciPy for it would stall a worker.
+MISMATCH_FROM = dict(enumerate((10.83, 13.82, 16.27, 18.47, 20.52, 22.46, 24.32, 26.12, 27.88), 2))
 
 Verdict = Literal["too_early", "undecided", "winner", "sample_ratio_mismatch"]
 
@@ -106,13 +107,11 @@ def critical_value(users: int, alpha: float) -> float:
 
 def shares_mismatch(users: Sequence[int], shares: Sequence[float]) -> bool:
     """Whether the arms' sizes are further from their shares than chance explains."""
-    from scipy.special import chdtrc  # slow to import, and most workers never need it
-
     expected = [share * sum(users) for share in shares]
     if min(expected) < 5:
         return False
     chi_square = sum((n - e) ** 2 / e for n, e in zip(users, expected, strict=True))
-    return bool(chdtrc(len(users) - 1, chi_square) < MISMATCH_P)
+    return chi_square > MISMATCH_FROM[len(users)]
 
 
 def _sample(arm: ArmTotals, metric: Metric) -> Sample:
