@@ -7,7 +7,7 @@ batch up leaves it, and is finished by its own request.
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from siren_model.ranking.options import OptionError
 from siren_model.ranking.request import check
@@ -39,7 +39,7 @@ class Lists:
         job = self.job(request, self._worker.states)
         await self._waiting.submit(job)
         if job.listing is None:
-            async with self._long_lists if job.options.k > SHORT_LIST else nullcontext():
+            async with self._turn_for([job]):
                 await self.ranker.make([job])
             self._keep(job)
         if job.options.k > SHORT_LIST:
@@ -59,7 +59,9 @@ class Lists:
                 if refusal:
                     raise refusal
             for group in by_state(await self._not_cached(jobs)):
-                await self.ranker.make(group)
+                async with self._turn_for(group):
+                    await self.ranker.make(group)
+                    await self._worker.pacer.step()  # for keeping them, and writing them out
                 for job in group:
                     self._keep(job)
             start, step = start + step, _users_per_step(max(job.options.k for job in jobs))
@@ -104,6 +106,10 @@ class Lists:
                 job.arm,
             )
         return Answer(listing, version, job.degraded, list_id, job.arm)
+
+    def _turn_for(self, jobs: Sequence[Job]) -> AbstractAsyncContextManager[None]:
+        is_long = any(job.options.k > SHORT_LIST for job in jobs)
+        return self._long_lists if is_long else nullcontext()
 
     async def _make_together(self, jobs: list[Job]) -> list[Refusal | None]:
         refusals = await self.settle(jobs)
