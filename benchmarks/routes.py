@@ -135,6 +135,7 @@ def main():
             {"user_id": HEAVY, "item_id": item, "rating": random.randint(1, 5)}
             for item in itertools.islice(rated, HEAVY_RATINGS)
         )
+        time.sleep(3)  # for the worker to count and credit those
         connection = http.client.HTTPConnection("127.0.0.1", api.port)
         floor = median_milliseconds(connection, lambda n: ("GET", "/health/live", None))
         show("`GET /health/live`", f"{floor:.1f} ms", "1")

@@ -74,8 +74,18 @@ class OwnScorer:
         scores: Floats = own.features @ self.linear + learnt - own.echoes
         return scores
 
-    def describe(self, history: History, encoding: Encoding, user: int, present: float) -> OwnItems:
-        """`user` is the history's place in `encoding`."""
+    def describe(
+        self,
+        history: History,
+        encoding: Encoding,
+        user: int,
+        present: float,
+        live_bias: Floats | None = None,
+    ) -> OwnItems:
+        """`user` is the history's place in `encoding`.
+
+        Training gives `live_bias` [items], since its model is far older than one that serves.
+        """
         candidates = np.flatnonzero(~history.blocks & (history.kinds != RATING))
         if len(candidates) > MOST_ITEMS:
             levels = history.vocabulary.levels[history.kinds[candidates]]
@@ -104,7 +114,8 @@ class OwnScorer:
         others = np.ones((len(items), OTHER_FEATURES), np.float32)  # the first stays 1
         for column, block in enumerate((blocks.taste, blocks.text, blocks.filter), 1):
             others[:, column] = fits[:, block].sum(axis=1) / 2
-        others[:, 4] = vectors[:, blocks.bias] / 2
+        moved = 0 if live_bias is None else live_bias[items]
+        others[:, 4] = (vectors[:, blocks.bias] + moved) / 2
         others[:, 5] = ages / 3
         others[:, 6] = ages - ages.min(initial=9)
         others[:, 7] = np.log1p(np.sort(ages).searchsorted(ages)) / 3  # how many are newer

@@ -101,7 +101,9 @@ def _examples(parts: Parts, cases: Cases, blend: Blend) -> _Examples:
         best = scores.topk(min(RIVALS, scores.shape[1]))
         of_new, rivals[run] = best.values.logsumexp(1).clamp(min=-30).numpy(), best.indices.numpy()
         for place, case in enumerate(range(run.start, run.stop)):
-            own = scorer.describe(cases.histories[case], encoding, place, cases.presents[case])
+            own = scorer.describe(
+                cases.histories[case], encoding, place, cases.presents[case], live
+            )
             products = encoder.items[own.items] @ vectors[case]
             base.append(products - own.echoes + live[own.items] - of_new[place])
             owns.append(own)
