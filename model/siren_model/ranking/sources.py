@@ -85,7 +85,7 @@ class Personal:
         else:
             candidates = _highest(self._scan, allowed, count + SPARE)
             if len(self._newer) and len(candidates) >= count + SPARE:
-                least = self._scan[candidates].min()
+                least = float(self._scan[candidates].min())
         if len(self._newer):
             candidates = np.append(candidates, self._best_newer(allowed, count, least))
         if len(own):
