@@ -1,4 +1,4 @@
-"""The table of docs/paper.md: the paper's experiments on ML-1M, with both recipes and two peers.
+"""A table of docs/accuracy.md: the paper's experiments on ML-1M, with both recipes and two peers.
 
     OMP_NUM_THREADS=1 python benchmarks/paper_table.py DATA RESULTS.jsonl [--only PATTERN]
 
