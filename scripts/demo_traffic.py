@@ -4,24 +4,26 @@ The lists are the model's own. Who clicks and buys is drawn at random from the r
 figures say nothing about the model. No rating or event is stored.
 """
 
+import asyncio
 import random
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from typing import NamedTuple
 
-from fastapi.testclient import TestClient
-
-from siren_service.api.app import create_app
 from siren_service.results.assignment import Assigner
 from siren_service.results.crediting import catch_up
 from siren_service.results.impression_log import Entry, store_lists
 from siren_service.results.plans import Plan
+from siren_service.serving.lists import Lists
+from siren_service.serving.options import ServedOptions
+from siren_service.serving.requests import Answer, ListRequest
+from siren_service.serving.worker import Worker
 from siren_service.settings import ServiceSettings, load_settings
 from siren_service.store import daily_totals, experiments
 from siren_service.store.database import open_database
 from siren_service.store.results_queue import NewFeedback, queue_feedback
 from siren_service.store.sql import MICROSECONDS
 from siren_service.store.state import read_state
+from siren_service.store.users import page_of_users
 
 DAYS, VISITS, VISITORS = 14, 9_000, 5_000
 MINUTE = 60 * MICROSECONDS
@@ -32,29 +34,28 @@ PLACEMENTS = {"home": 6, "product-page": 3, "e-mail": 1}  # how often each is se
 FIRST_PLACE_CLICKS = {"personal": 0.09, "similar": 0.07, "trending": 0.05}
 NEXT_STEPS = (("cart", 0.3), ("purchase", 0.5))
 
-type Answer = dict[str, Any]
 
-
-class Lists(NamedTuple):
+class Answers(NamedTuple):
     personal: list[Answer]
     similar: list[Answer]
     trending: Answer
 
 
-def fetch_lists(settings: ServiceSettings) -> Lists:
-    options = {"k": 10, "track": False}
-    with TestClient(create_app(settings), base_url="http://localhost") as http:
+async def fetch_lists(settings: ServiceSettings) -> Answers:
+    worker, options = Worker(settings), ServedOptions(k=10)
+    lists = Lists(worker)
+    async with worker.running():
+        users = await worker.database.read(page_of_users, "", 200)
+        personal = [await lists.one(ListRequest(options, user, track=False)) for user in users]
+        trending = await lists.one(ListRequest(options, source="trending", track=False))
+        similar = [
+            await lists.one(ListRequest(options, source="similar", item_id=item_id, track=False))
+            for item_id in trending.listing.item_ids
+        ]
+    return Answers(personal, similar or [trending], trending)
 
-        def post(path: str, **body: Any) -> Answer:
-            return http.post(path, json=options | body).raise_for_status().json()
 
-        users = [user["user_id"] for user in http.get("/users?limit=200").json()["users"]]
-        personal, trending = post("/recommendations/batch", user_ids=users), post("/trending")
-        paths = [f"/items/{quote(item['item_id'], safe='')}/similar" for item in trending["items"]]
-        return Lists(personal["lists"], list(map(post, paths)) or [trending], trending)
-
-
-def visits(lists: Lists, assigner: Assigner, start: int, end: int) -> Iterator[Entry]:
+def visits(lists: Answers, assigner: Assigner, start: int, end: int) -> Iterator[Entry]:
     for at in sorted(random.sample(range(start, end), VISITS)):
         number = random.randrange(VISITORS)
         visitor = f"simulated-{number}"
@@ -66,9 +67,8 @@ def visits(lists: Lists, assigner: Assigner, start: int, end: int) -> Iterator[E
             answer = random.choice(lists.similar)
         else:
             answer = lists.personal[number % len(lists.personal)]
-        item_ids = [item["item_id"] for item in answer["items"]]
-        model = answer["model_version"] or ""
-        yield at, visitor, placement, model, answer["source"], item_ids, 0, arm
+        listing, model = answer.listing, answer.model_version or ""
+        yield at, visitor, placement, model, listing.source, listing.item_ids, 0, arm
 
 
 def reactions(entry: Entry) -> Iterator[NewFeedback]:
@@ -84,7 +84,7 @@ def reactions(entry: Entry) -> Iterator[NewFeedback]:
 def main() -> None:
     random.seed(0)
     settings = load_settings()
-    lists = fetch_lists(settings)
+    lists = asyncio.run(fetch_lists(settings))
     with open_database(settings) as database:
         with database.write() as connection:
             now = read_state(connection).now
