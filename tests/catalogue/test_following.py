@@ -180,6 +180,22 @@ def test_a_model_gets_the_text_of_newer_items_whenever_it_changes(loop, served, 
     assert next_model.titles == [("0", "B")]
 
 
+def test_lists_do_not_wait_for_the_texts_of_a_large_batch(loop, served, write, monkeypatch):
+    monkeypatch.setattr(following, "TEXTS_PER_STEP", 2)
+    scorer = RecordingScorer("0")
+    live = LiveCatalogue(served, scorer, Pacer())
+    write(edit_items, [{"item_id": item_id, "title": "Many"} for item_id in "12345"])
+    loop.run(live.catch_up())
+    write(edit_items, [{"item_id": "6", "title": "One"}])
+    loop.run(live.catch_up())
+    assert [item_id for item_id, _ in scorer.titles].count("6") == 1
+    assert len(scorer.titles) == 4
+    partly = live.revision_of()
+    loop.run(live.describe_if_owed("5"))
+    assert sorted(item_id for item_id, _ in scorer.titles) == list("123456")
+    assert live.revision_of() != partly
+
+
 def test_a_restored_database_is_noticed(loop, served, write):
     live = started(loop, served)
     write(lambda connection: connection.execute(update(catalogue_log).values(revision=7)))
