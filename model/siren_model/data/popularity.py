@@ -14,6 +14,7 @@ from siren_model.data.edges import Edges
 
 DAY = 86_400.0
 HALF_LIVES = DAY * np.array([0.125, 1, 7, 30, 180])
+NEGLIGIBLE_AFTER = 50  # half-lives
 ALL_TIME = len(HALF_LIVES)  # the row of `Popularity.counts` that does not decay
 # By an account's number of edges. Accounts are free, so one that has done little counts little.
 ACCOUNT_WEIGHTS = np.array([0, 0.01, 0.2, 0.6, 1])
@@ -70,7 +71,10 @@ class Popularity:
         # An undated like is as old as can be.
         ages = np.nan_to_num(self.present - times, nan=np.inf).clip(0)
         for counts, half_life in zip(self.counts, HALF_LIVES, strict=False):
-            np.add.at(counts, positions, weights * np.exp2(-ages / half_life))
+            recent = np.flatnonzero(ages < NEGLIGIBLE_AFTER * half_life)
+            np.add.at(
+                counts, positions[recent], weights[recent] * np.exp2(ages[recent] / -half_life)
+            )
         np.add.at(self.counts[ALL_TIME], positions, weights)
         if (later := times > self.present).any():
             added = [positions[later], times[later], weights[later]]

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Annotated, Self
 
 from pydantic import (
@@ -195,8 +196,8 @@ class ListOptions(BaseModel):
     @cached_property
     def digest(self) -> bytes:
         """Equal for options that ask for the same list."""
-        asked = self.model_dump_json(include=_DIGESTED) + repr(self._saved)
-        return hashlib.blake2b(asked.encode(), digest_size=16).digest()
+        asked = [*_digested(self), self._saved]
+        return hashlib.blake2b(repr(asked).encode(), digest_size=16).digest()
 
     def replace(self, **changes: object) -> Self:
         """A copy with these values, which are not validated."""
@@ -224,11 +225,12 @@ class ListOptions(BaseModel):
         return [*_conditions(*self._saved), *_conditions(self.category, self.filter)]
 
     def _all_conditions(self) -> list[Condition]:
-        return [*self._conditions(), *(boost.condition for boost in self.boosts)]
+        boosted = [boost.condition for boost in self.boosts]
+        return [self.condition, *boosted] if self.condition else boosted
 
 
 _ADDED_UP = ("exclude", "boosts", "pins", "without_event")
-_DIGESTED = ListOptions.model_fields.keys() - {"placement"}
+_digested = attrgetter(*(name for name in ListOptions.model_fields if name != "placement"))
 
 
 def in_categories(names: Sequence[str]) -> Condition:

@@ -31,6 +31,7 @@ from siren_service.api.gateway import Gateway
 from siren_service.api.queries import DeclaredQueries
 from siren_service.keys import KeyRing
 from siren_service.logs import start_logging
+from siren_service.serving import memory
 from siren_service.serving.edits import ItemEditor
 from siren_service.serving.intake import Intake
 from siren_service.serving.lists import Lists
@@ -68,7 +69,7 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
         worker = Worker(settings)
-        async with worker.running(reload_keys, metrics.share):
+        async with worker.running(reload_keys, metrics.share, memory.return_freed_memory):
             editor = ItemEditor(worker.database)
             yield {"services": Services(worker, keys, Lists(worker), Intake(worker), editor)}
 
@@ -108,7 +109,5 @@ def worker_app() -> FastAPI:
     # The loop lets go of the interpreter at each system call, and a busy background thread would
     # then keep it for 5 ms.
     sys.setswitchinterval(0.0002)
-    # Once glibc has freed a block this large, it keeps smaller ones instead of giving them back
-    # to the system, whose fresh pages would cost each batch of lists a tenth of its time.
-    bytes(2**23)
+    memory.tune_allocator()
     return app

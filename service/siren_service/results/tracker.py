@@ -21,6 +21,7 @@ from siren_service.store.state import read_state
 
 POLL_SECONDS = 0.5
 UPKEEP_SECONDS = 10.0  # well within results_queue.SILENCE
+REST_SECONDS = 0.02  # between two steps, for the requests that have waited
 BUSY_SECONDS = 1.0  # spent on a backlog before new lists are written again
 CLOSING_SECONDS = 5.0
 EXPIRED_PER_STEP = 10_000
@@ -122,6 +123,7 @@ class Tracker:
         while await self._database.write(step, self._settings):
             if time.monotonic() > deadline:
                 return False
+            await asyncio.sleep(REST_SECONDS)
         return True
 
     async def _repeat(self) -> None:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from siren_service import limits
 from siren_service.errors import FieldError
 from siren_service.serving.batcher import Batcher
 from siren_service.serving.worker import Worker
@@ -30,6 +29,7 @@ from siren_service.store.users import locked_by_others
 
 SKIPPING_SECONDS = 5.0
 RETRY_SECONDS = 0.03
+LARGE_POST = 1_000  # entries. A larger one has a commit of its own
 
 
 class Post(NamedTuple):
@@ -49,8 +49,8 @@ class Intake:
     def __init__(self, worker: Worker) -> None:
         self._database, self._settings = worker.database, worker.settings
         # Apart, because a commit must lock all its items before any of its users.
-        self._ratings: Batcher[Post, None] = Batcher(self._commit, capacity=limits.BATCH)
-        self._events: Batcher[Post, None] = Batcher(self._commit, capacity=limits.BATCH)
+        self._ratings: Batcher[Post, None] = Batcher(self._commit, capacity=LARGE_POST)
+        self._events: Batcher[Post, None] = Batcher(self._commit, capacity=LARGE_POST)
         self._skipping_until = -math.inf
 
     async def store_ratings(self, ratings: Sequence[Rating]) -> None:
@@ -62,10 +62,10 @@ class Intake:
         await self._store(self._events, Post((), events))
 
     async def _store(self, batcher: Batcher[Post, None], post: Post) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
+        deadline, size = time.monotonic() + PATIENCE_SECONDS, len(post.ratings) + len(post.events)
+        while size <= LARGE_POST:
             try:
-                await batcher.submit(post, len(post.ratings) + len(post.events))
+                await batcher.submit(post, size)
                 return
             except _TryAgain:
                 if time.monotonic() > deadline:
@@ -73,7 +73,11 @@ class Intake:
                 await asyncio.sleep(RETRY_SECONDS)
             except Locked:
                 break
-        (refusal,) = await self._database.write_by(deadline, partial(self._write, [post], False))
+        alone = partial(self._write, [post], False)
+        if size > LARGE_POST:
+            (refusal,) = await self._database.write_long(alone)
+        else:
+            (refusal,) = await self._database.write_by(deadline, alone)
         if refusal:
             raise refusal
 

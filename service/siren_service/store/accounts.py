@@ -35,7 +35,7 @@ from siren_service.store.schema.feedback import (
 from siren_service.store.sql import rows, upsert
 from siren_service.store.users import lock_user, lock_users, touch_users
 
-EVENTS_PER_STEP = 1_000
+EVENTS_PER_STEP = 500
 
 
 class Merged(NamedTuple):

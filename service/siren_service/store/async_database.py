@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, Concatenate
 
 import orjson
@@ -36,6 +37,7 @@ RECYCLE_SECONDS = 600
 # The connections that each use may hold at once. Blocked writes never take the others'.
 READERS, WRITERS, SCANNERS = 3, 2, 2
 POOL_SIZE = READERS + WRITERS + 3  # one each for batches, repeated attempts and the probe
+_IF_FROZEN = "SET LOCAL idle_in_transaction_session_timeout = '30s'"  # frees this worker's locks
 
 
 class AsyncDatabase:
@@ -68,6 +70,7 @@ class AsyncDatabase:
         else:
             # Queueing here is fairer than SQLite's sleep and retry.
             self._writers = self._batches = self._repeats = self._probes = asyncio.Semaphore()
+        self._long_writes = asyncio.Semaphore() if self.is_postgres else self._writers
         self._scanners = ThreadPoolExecutor(SCANNERS)
         self._outage, self._reads_blocked = _signal(), _signal()
         self._blocked_reads = self._blocked_writes = 0  # probes in a row
@@ -114,16 +117,14 @@ class AsyncDatabase:
 
     async def write_by[T](self, deadline: float, work: Work[T]) -> T:
         """Waits for locks in short attempts, which leave the connections to other requests."""
-        slots = self._writers
-        while True:
-            async with slots:
-                # Time spent behind writes that are going well is no reason to give up.
-                if time.monotonic() > deadline and self._locked_at > deadline - LOCK_WAIT_SECONDS:
-                    raise Locked
-                try:
-                    return await self._call(self._write(work, LOCK_WAIT_SECONDS))
-                except Locked:
-                    self._locked_at, slots = time.monotonic(), self._repeats
+        attempt = partial(self._write, work, LOCK_WAIT_SECONDS)
+        return await self._keep_trying(attempt, deadline, self._writers, self._repeats)
+
+    async def write_long[T](self, work: Work[T]) -> T:
+        """As `write`, in a thread, for thousands of rows that would hold up the event loop."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        attempt = partial(self._write_in_thread, work)
+        return await self._keep_trying(attempt, deadline, self._long_writes, self._long_writes)
 
     async def write_batch[T](self, work: Work[T]) -> T:
         """One attempt, which raises `Locked` sooner than keep many requests waiting."""
@@ -180,6 +181,23 @@ class AsyncDatabase:
             await self._direct.close()
             await self._engine.dispose()
 
+    async def _keep_trying[T](
+        self,
+        attempt: Callable[[], Coroutine[Any, Any, T]],
+        deadline: float,
+        slots: asyncio.Semaphore,
+        later_slots: asyncio.Semaphore,
+    ) -> T:
+        while True:
+            async with slots:
+                # Time spent behind writes that are going well is no reason to give up.
+                if time.monotonic() > deadline and self._locked_at > deadline - LOCK_WAIT_SECONDS:
+                    raise Locked
+                try:
+                    return await self._call(attempt())
+                except Locked:
+                    self._locked_at, slots = time.monotonic(), later_slots
+
     async def _call[T](
         self,
         work: Coroutine[Any, Any, T],
@@ -206,14 +224,20 @@ class AsyncDatabase:
 
     async def _write[T](self, work: Work[T], lock_wait: float) -> T:
         if not self.is_postgres:
-            return await asyncio.to_thread(_within, self._database.write, work)
+            return await self._write_in_thread(work)
         return await self._run(work, self._begin(lock_wait))
 
+    async def _write_in_thread[T](self, work: Work[T]) -> T:
+        def guarded(connection: Connection) -> T:
+            if self.is_postgres:
+                connection.exec_driver_sql(_IF_FROZEN)
+            return work(connection)
+
+        return await asyncio.to_thread(_within, self._database.write, guarded)
+
     def _begin(self, lock_wait: float | None) -> str:
-        return (
-            "BEGIN ISOLATION LEVEL READ COMMITTED; "
-            "SET LOCAL idle_in_transaction_session_timeout = '30s'; "  # if this worker freezes
-        ) + local_settings(self._database.schema, lock_wait)
+        settings = local_settings(self._database.schema, lock_wait)
+        return f"BEGIN ISOLATION LEVEL READ COMMITTED; {_IF_FROZEN}; {settings}"
 
     async def _run[T](self, work: Work[T], begin: str) -> T:
         def transaction(connection: Connection) -> T:

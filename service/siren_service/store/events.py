@@ -5,7 +5,7 @@ An event is the same as a stored one if it has the same user and `event_id`, or,
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -37,6 +37,7 @@ from siren_service.store.schema.catalogue import items
 from siren_service.store.schema.counts import event_changes
 from siren_service.store.schema.feedback import UNDATED, event_totals, events, users
 from siren_service.store.sql import (
+    Write,
     built_once,
     day_of,
     execute_together,
@@ -45,7 +46,7 @@ from siren_service.store.sql import (
     rows,
     upsert,
 )
-from siren_service.store.users import lock_user, lock_users, touch_users
+from siren_service.store.users import TOUCH_EVENTS, lock_user, lock_users, touch_users, touched
 
 type StoredEvent = Row[*tuple[Any, ...]]  # with the columns of `events`
 type Cursor = tuple[int, str, str, str]  # values of ORDER
@@ -101,7 +102,6 @@ def post_events(connection: Connection, posted: Sequence[Event]) -> list[Event]:
     )
     new = connection.execute(inserting_new(connection, GIVEN_EVENTS), sent).all()
     add_to_totals(connection, new, posted_at=now)
-    touch_users(connection, Counter(row[0] for row in new), posted_events=True)
     ids = {user.key: user_id for user_id, user in locked.items()}
     return [
         Event(ids[key], item_id, kind, at, count, value, event_id or None, list_id)
@@ -131,13 +131,16 @@ def inserting_new(connection: Connection, source: FromClause) -> Insert:
 
 def add_to_totals(
     connection: Connection,
-    stored: Iterable[StoredEvent],
+    stored: Sequence[StoredEvent],
     *,
     sign: int = 1,
     posted_at: int | None = None,
     note: bool = True,
 ) -> None:
-    """With a sign of -1 they are taken out, and the caller sees to `last_at` and emptied rows."""
+    """With a sign of -1 they are taken out, and the caller sees to `last_at` and emptied rows.
+
+    With `posted_at`, their users are touched too.
+    """
     sums: dict[tuple[int, str, str], tuple[int, float, int]] = {}
     by_day: Counter[tuple[str, int | None]] = Counter()
     for key, at, item_id, kind, _, count, _, _, is_deleted in stored:
@@ -150,7 +153,11 @@ def add_to_totals(
     parameters = rows(key + values for key, values in sums.items()) | {"now": posted_at}
     parameters |= rows(((*key, added) for key, added in by_day.items()), "days")
     notes = (noting_totals(connection, _SUMS), NOTING_DAYS) if note else ()
-    execute_together(connection, parameters, *notes, _adding_sums(connection))
+    writes: list[Write] = [*notes, _adding_sums(connection)]
+    if posted_at is not None:
+        parameters |= touched(Counter(row[0] for row in stored))
+        writes.append(TOUCH_EVENTS)
+    execute_together(connection, parameters, *writes)
 
 
 @built_once

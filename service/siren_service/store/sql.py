@@ -20,6 +20,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    Update,
     bindparam,
     cast,
     literal_column,
@@ -32,6 +33,8 @@ from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import NullType, TypeEngine
 
 from siren_model.arrays import Floats
+
+type Write = Insert | Update
 
 MICROSECONDS = 1_000_000
 _DAY = 86_400 * MICROSECONDS
@@ -104,7 +107,7 @@ def rows(values: Iterable[Iterable[Any]], label: str = "given") -> dict[str, Any
 
 
 def execute_together(
-    connection: Connection, parameters: dict[str, Any], *statements: Insert
+    connection: Connection, parameters: dict[str, Any], *statements: Write
 ) -> CursorResult[*tuple[Any, ...]]:
     """Writes of which none reads what an earlier one wrote. Returns the last one's result.
 
@@ -117,7 +120,7 @@ def execute_together(
 
 
 @built_once
-def _combined(_: Connection, *statements: Insert) -> Insert:
+def _combined(_: Connection, *statements: Write) -> Write:
     return statements[-1].add_cte(*(each.cte() for each in statements[:-1]))
 
 

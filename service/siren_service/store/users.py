@@ -1,7 +1,7 @@
 """Users: locking them for a write, marking them as changed, and finding them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
@@ -31,14 +31,15 @@ from siren_service.store.sql import (
 
 _IDS = given(id=Text)
 _KEYS = given(key=BigInteger)
-_CHANGES = given(key=BigInteger, changes=BigInteger)
+_CHANGES = given("touched", key=BigInteger, changes=BigInteger)
 _NAMED = select(users.c.id).join(_IDS, _IDS.c.id == users.c.id)
-_TOUCH_EVENTS = (
+# For posted events, which a worker adds to the rows that it has.
+TOUCH_EVENTS = (
     update(users)
     .where(users.c.key == _CHANGES.c.key)
     .values(revision=bindparam("new_revision"), writes=users.c.writes + _CHANGES.c.changes)
 )
-_TOUCH = _TOUCH_EVENTS.values(base_revision=bindparam("new_revision"))
+_TOUCH = TOUCH_EVENTS.values(base_revision=bindparam("new_revision"))
 
 
 class User(NamedTuple):
@@ -78,13 +79,15 @@ def locked_by_others(connection: Connection, user_ids: Iterable[str]) -> set[str
     return existing - set(free)
 
 
-def touch_users(
-    connection: Connection, changes: Mapping[int, int], *, posted_events: bool = False
-) -> None:
+def touch_users(connection: Connection, changes: Mapping[int, int]) -> None:
     """Replace the revision of locked users. `changes` counts their changed rows, by user key."""
     if changes:
-        parameters = rows(changes.items()) | {"new_revision": new_revision()}
-        connection.execute(_TOUCH_EVENTS if posted_events else _TOUCH, parameters)
+        connection.execute(_TOUCH, touched(changes))
+
+
+def touched(changes: Mapping[int, int]) -> dict[str, Any]:
+    """The parameters of a statement that does so."""
+    return rows(changes.items(), "touched") | {"new_revision": new_revision()}
 
 
 def ids_of_keys(connection: Connection, keys: Sequence[int], item_id: str) -> dict[int, str]:

@@ -63,7 +63,11 @@ def newest_of_each(edges: Edges, most: int) -> Edges:
     # How many edges are kept with each limit, from 1.
     kept = np.bincount(lengths)[::-1].cumsum()[::-1][1:].cumsum()
     limit = max(int(kept.searchsorted(most)) + 1, SHORTEST_RUN)
-    rows = np.lexsort((np.nan_to_num(edges.times), edges.users))
+    keys = np.nan_to_num(edges.times)  # one key sorts several times as fast as two
+    keys -= keys.min()
+    keys /= keys.max() * 2 + 1
+    keys += edges.users
+    rows = keys.argsort()
     from_end = edges.offsets[edges.users + 1] - np.arange(len(rows))
     return edges.select(np.sort(rows[from_end <= limit]))
 
