@@ -33,6 +33,7 @@ INDEXES = {
 }
 ENCODER = "encoder."
 HALF_TRUSTED = 3  # edges. A direction learnt from so few is near many others by chance
+EDGES_PER_STEP = 1_000_000  # which bounds memory
 TEXT_EDGES = 4  # what an item's text is worth
 
 
@@ -156,20 +157,24 @@ class Model:
         blank[blocks.bias] = self.live.new_item_bias
         return Encoder(self.weights, params, blocks, self.item_vectors, blank)
 
-    def learnt(self, data: Interactions, *, unchanged: bool = False) -> Mask:
-        """[edges of `data`]: whether training had an edge of that user and item.
-
-        With `unchanged`, it must also have had the same kind, sign and strength.
+    def learnt(self, data: Interactions) -> tuple[Mask, Mask]:
+        """Two of [edges of `data`]: whether training had an edge of that user and item, and
+        whether that also had the same kind, sign and strength.
         """
         arrays, size, edges = self.bundle.arrays, len(self.item_ids), data.edges
         counts = np.diff(arrays["rated_offsets"])
         had = np.repeat(np.arange(len(counts)) * size, counts) + arrays["rated_items"]  # ascending
-        users = self.user_ids.rows(data.user_ids)[edges.users]
-        items = self.item_ids.rows(data.item_ids)[edges.items]
-        pairs = users * size + items
-        rows = had.searchsorted(pairs).clip(max=len(had) - 1)
-        found: Mask = (had[rows] == pairs) & (users >= 0) & (items >= 0)
-        return found & (arrays["rated_marks"][rows] == _marks(edges)) if unchanged else found
+        user_rows, item_rows = self.user_ids.rows(data.user_ids), self.item_ids.rows(data.item_ids)
+        found, unchanged = np.empty((2, len(edges)), bool)
+        for start in range(0, len(edges), EDGES_PER_STEP):
+            step = slice(start, start + EDGES_PER_STEP)
+            some = edges.select(step)
+            users, items = user_rows[some.users], item_rows[some.items]
+            pairs = users * size + items
+            rows = had.searchsorted(pairs).clip(max=len(had) - 1)
+            found[step] = (had[rows] == pairs) & (users >= 0) & (items >= 0)
+            unchanged[step] = found[step] & (arrays["rated_marks"][rows] == _marks(some))
+        return found, unchanged
 
 
 def _marks(edges: Edges) -> Ints:

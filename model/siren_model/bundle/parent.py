@@ -33,8 +33,8 @@ def as_parent(model: Model, data: Interactions, settings: Settings) -> Parent | 
         return None
     if not set(np.flatnonzero(np.bincount(data.kinds)).tolist()) <= set(manifest["kinds_seen"]):
         return None
-    unseen = ~model.learnt(data, unchanged=True)
-    removed = len(arrays["rated_items"]) - int(np.count_nonzero(model.learnt(data)))
+    learnt, unchanged = model.learnt(data)
+    unseen, removed = ~unchanged, len(arrays["rated_items"]) - int(np.count_nonzero(learnt))
     past = model.lineage or Lineage(retrains=0, changed=0, origin=model.validation)
     changed = past.changed + int(np.count_nonzero(unseen)) + removed
     if changed > MOST_CHANGED * len(unseen) or past.retrains >= MOST_RETRAINS:

@@ -3,6 +3,7 @@
 Validation and `siren evaluate --replay` both use this, so they judge the same thing.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -95,9 +96,20 @@ class Replay:
 
     def live_counts(self) -> Counter:
         """The counts that the service keeps."""
+        return Counter(deepcopy(self._first_counts), self._steps)
+
+    def forget_pairs(self) -> None:
+        """Frees the arrays behind `successes` and `is_new`, which are as long as the data."""
+        self.live_counts()
+        for name in ("_pair_starts", "_pair_of", "_first_contacts"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _first_counts(self) -> Popularity:
+        """Of the full accounts. The others' likes are among the steps."""
         edges = self.known.edges
         is_full = np.diff(edges.offsets)[edges.users] >= FULL_ACCOUNT
-        return Counter(Popularity.of(edges.select(is_full)), self._steps)
+        return Popularity.of(edges.select(is_full))
 
     @cached_property
     def _steps(self) -> Steps:

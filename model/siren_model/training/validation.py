@@ -66,6 +66,7 @@ def hold_out(
             cases = _moments(replay, new, most, random)
             events = rows[data.kinds[rows] != RATING]
             own_cases = _moments(replay, events, most, random) if len(events) else None
+            replay.forget_pairs()
             trends = [trend] if trend else TRENDS
             scores = list(map(cases.ndcg, cases.trending_lists(trends)))
             best = int(np.argmax(np.mean(scores, axis=1)))

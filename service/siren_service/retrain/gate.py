@@ -132,7 +132,7 @@ def _confirmed(
     drop: str, new: Validation, data: Interactions, active: Incumbent, train: Trainer
 ) -> str | None:
     """A drop may only mean that the traffic has changed, and trending is harder to beat."""
-    learnt, is_recent = active.model.learnt(data, unchanged=True), active.age < RECORD_SECONDS
+    learnt, is_recent = active.model.learnt(data)[1], active.age < RECORD_SECONDS
     if learnt.sum() < len(active.model.bundle.arrays["rated_items"]) / 2:
         beats_trending = new.ndcg - new.trending_ndcg > STANDARD_ERRORS * new.standard_error
         if beats_trending or not is_recent:

@@ -23,7 +23,6 @@ from siren_model.training.live import blend as blending
 from siren_model.training.live.filter import Filter, fit_filter
 from siren_model.training.live.order.batches import newest_of_each
 from siren_model.training.live.order.trainer import (
-    FINISHING_SHARE,
     OrderTrainer,
     has_order_to_learn,
 )
@@ -35,14 +34,14 @@ from siren_model.training.loop import Schedule, constant, hold_then_decay
 from siren_model.training.validation import SHARE, hold_out
 
 LEAST_GAIN, PATIENCE = 0.012, 2  # learning stops when that many checks have not gained that share
-COSTLY_EDGES = 600_000  # with fewer, epochs are cheap, and smaller gains are worth having
+COSTLY_EDGES = 600_000  # at which that is the share. The more an epoch costs, the more it must gain
 FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start is noise
 # Of `taste`, at a pace of 1.
 EPOCHS_PER_CHECK = 4
 UNCHECKED_EPOCHS = 16
 FINISH_EPOCHS = 8
 
-USELESS_SHARE = 0.05  # of the highest weight of a block
+USELESS_SHARE = 0.15  # of the highest weight of a block
 
 WARM_PACE = 0.3  # times the root of the pace
 WARM_DECAY = 1.7
@@ -82,7 +81,7 @@ class _Training:
         self.words = Words.fit(self.data)
         chosen = self._validate()  # whose held-out copy of the data is freed on return
         self._learn_taste(self.data.edges, chosen.epochs)
-        self._learn_order(self.data.edges, FINISHING_SHARE)
+        self._learn_order(self.data.edges)
         return self._fitted(chosen.blend, chosen.trend, chosen.validation)
 
     def _validate(self) -> _Chosen:
@@ -100,7 +99,7 @@ class _Training:
         best, best_epoch, curve = self._learn_until_stale(cases)
         if self.by_time and live.order_dimension and has_order_to_learn(known):
             self._begin_order(known)
-        self._learn_order(known, 1 - FINISHING_SHARE)
+        self._learn_order(known)
         parts = self._parts(known, best)
         untuned = blending.untuned(data.edges, by_time=self.by_time)
         blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
@@ -161,7 +160,8 @@ class _Training:
         taste, known = self.taste, cases.known.edges
         epochs, every = taste.paced(self.settings.live.epochs), taste.paced(EPOCHS_PER_CHECK)
         blend = blending.untuned(known, by_time=False)
-        least_gain = LEAST_GAIN * min(len(known) / COSTLY_EDGES, 1) ** 2
+        cost = len(known) / COSTLY_EDGES
+        least_gain = LEAST_GAIN * min(cost**2, cost ** (1 / 3))
         curve: Curve = []
         highest: Floats = np.array([-1.0])
         for epoch in taste.learn(
@@ -199,9 +199,11 @@ class _Training:
         width, kinds = self.settings.live.order_dimension, len(self.data.vocabulary.names)
         self.order = OrderTrainer(edges, self.words, width, kinds, self.random)
 
-    def _learn_order(self, edges: Edges, share: float) -> None:
-        """That share of all its epochs. Less than a whole epoch has the newest edges."""
+    def _learn_order(self, edges: Edges) -> None:
+        """The epochs before validation, or those after. Less than a whole one has the newest edges."""
         if self.order:
+            share = self.order.trial_share
+            share = 1 - share if edges is self.data.edges else share
             total = share * min(self.order.epochs, self.settings.live.epochs)
             epochs = max(round(total), 1)
             chosen = newest_of_each(edges, round(len(edges) * total / epochs))

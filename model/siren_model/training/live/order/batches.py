@@ -16,7 +16,6 @@ SHORTEST_RUN = 4  # edges that a user keeps, where only the newest are learnt
 FEWEST_STEPS = 24  # in an epoch
 CANDIDATES = 1_024  # in a step, which has as many edges
 SPARSE = 30  # edges for each item. With fewer, twice the candidates are worth their time
-LARGE = 50_000  # items. Likewise with more
 
 
 class Batch(NamedTuple):
@@ -79,7 +78,7 @@ class Batches:
         self.runs = np.flatnonzero(sequences.targets)
         degrees = np.bincount(graph.items, minlength=graph.shape[1])
         items = np.count_nonzero(degrees)
-        count = 2 * CANDIDATES if len(graph) < SPARSE * items or items > LARGE else CANDIDATES
+        count = 2 * CANDIDATES if len(graph) < SPARSE * items else CANDIDATES
         self.step_edges = min(count, math.ceil(len(graph) / FEWEST_STEPS))
         lengths = sequences.ends - sequences.starts
         self.steps = math.ceil(lengths[self.runs].sum() / self.step_edges)

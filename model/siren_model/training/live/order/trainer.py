@@ -20,7 +20,8 @@ RATES = Rates(table=0.012, dense=0.01, table_decay=0.05, dense_decay=0.0)  # of 
 EPOCHS = 10
 FEWEST_EPOCHS = 0.25
 EDGES_TO_LEARN = 6_000_000  # over all epochs, between those bounds
-FINISHING_SHARE = 0.5  # of the epochs
+# Of the epochs, those before validation. On large data it is a short trial, which may end there.
+TRIAL_SHARE, LARGE_TRIAL_SHARE = 0.5, 0.25
 
 
 def has_order_to_learn(edges: Edges) -> bool:
@@ -37,6 +38,7 @@ class OrderTrainer:
         dropout = min(max(0.7 - 0.205 * math.log(per_item / 15), 0.05), 0.7)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
         self.epochs = min(max(EDGES_TO_LEARN / len(edges), FEWEST_EPOCHS), EPOCHS)
+        self.trial_share = TRIAL_SHARE if self.epochs > 1 else LARGE_TRIAL_SHARE
         self.optimiser: RowOptimiser | None = None
 
     def load(self, vectors: Floats, weights: dict[str, Floats]) -> None:

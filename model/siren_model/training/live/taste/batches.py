@@ -15,7 +15,8 @@ from siren_model.training.candidates import Candidates
 FEWEST_STEPS = 12  # in an epoch
 MOST_USERS = 1024  # in a step
 # A larger catalogue is sampled. Too thin a sample lets rare items score too high.
-CANDIDATES, MOST_CANDIDATES = 2_048, 16_384
+CANDIDATES, MOST_CANDIDATES = 2_048, 4_096
+THINNEST = 1 / 64  # of the items, beyond that
 CANDIDATES_PER_ROOT = 28  # of the number of items
 HIDDEN_SHARES = (0.05, 0.5)  # each user's is drawn anew, so short histories are familiar
 # Where items have about this few likes, a dislike's evidence of interest is worth predicting too.
@@ -74,6 +75,7 @@ class Batches:
         degrees = np.bincount(edges.items, minlength=edges.shape[1])
         rated = np.count_nonzero(degrees)
         count = min(max(CANDIDATES_PER_ROOT * math.isqrt(rated), CANDIDATES), MOST_CANDIDATES)
+        count = max(count, int(THINNEST * rated))
         self.candidates = Candidates((degrees + 1.0) ** 0.75 * (degrees > 0), count, random)
         self.dislike_weight = min(0.5, LIKES_PER_ITEM * rated / edges.liked.sum())
 
