@@ -27,7 +27,6 @@ from siren_model.ranking.sources import (
     Ranked,
     Source,
     Trending,
-    shunned_positions,
 )
 from siren_model.ranking.steps import Steps
 
@@ -90,20 +89,20 @@ class ListMaker:
             is_short=len(positions) < options.k,
         )
 
-    def _set_shunned_aside(self) -> Ints:
+    def _set_shunned_aside(self) -> Mask:
         """The eligible items that all their raters dislike, which wait until no other is left."""
-        shunned = shunned_positions(self._scorer)
-        shunned = shunned[self._allowed[shunned]]
-        self._allowed[shunned] = False
-        return shunned
+        shunned = self._scorer.shunned
+        waiting = self._allowed[: len(shunned)] & shunned
+        self._allowed[: len(shunned)] ^= waiting
+        return waiting
 
-    def _sources(self, name: SourceName, source: Source, shunned: Ints) -> Iterator[Source]:
+    def _sources(self, name: SourceName, source: Source, shunned: Mask) -> Iterator[Source]:
         """In the order in which they fill the list."""
         yield source
         reserves = [] if name == "trending" else [Trending(self._scorer)]
         yield from reserves
-        if len(shunned):
-            self._allowed[shunned] = True
+        if shunned.any():
+            self._allowed[: len(shunned)] |= shunned
             yield from (source, *reserves)
 
     def _best(self, source: Source, count: int) -> Steps[Ranked]:

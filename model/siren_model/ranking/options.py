@@ -172,7 +172,7 @@ class ListOptions(BaseModel):
     titles: bool = Field(default=False, description="Add each item's title and categories.")
 
     # The `category` and `filter` of the placement that these options are within.
-    _saved: tuple[tuple[str, ...], str | None] = PrivateAttr(((), None))
+    _saved: tuple[tuple[str, ...], str | None] | None = PrivateAttr(None)
 
     @cached_property
     def condition(self) -> Condition | None:
@@ -222,7 +222,8 @@ class ListOptions(BaseModel):
         return placed
 
     def _conditions(self) -> list[Condition]:
-        return [*_conditions(*self._saved), *_conditions(self.category, self.filter)]
+        own, saved = _conditions(self.category, self.filter), self._saved
+        return _conditions(*saved) + own if saved else own
 
     def _all_conditions(self) -> list[Condition]:
         boosted = [boost.condition for boost in self.boosts]

@@ -13,6 +13,7 @@ from siren_model.search.index import SPARE
 
 MOVERS = 256  # allowed items with the highest live bias, scored beside a large index's search
 MOVERS_HEAD = 8_192  # items among which they are looked for
+LEAST_RISE = 0.05  # in log-odds. The search itself allows for less
 TRENDING_HEAD = 4_096  # items kept in order; a list that needs more looks through them all
 NEW_ITEM_TRUST = 0.5  # on the similarity of an item that is known only by its text
 ROWS_PER_STEP = 4_096  # scored at once, which bounds memory
@@ -89,7 +90,7 @@ class Personal:
         if len(self._newer):
             candidates = np.append(candidates, self._best_newer(allowed, count, least))
         if len(own):
-            candidates = np.union1d(candidates, own)
+            candidates = np.sort(np.append(candidates, own))
         # Every way of finding candidates ends in the same exact scoring, so all agree.
         scores = yield from in_steps(lambda some: scorer.scores(query, some), candidates)
         return Ranked.best(candidates, scores, count)
@@ -106,8 +107,9 @@ class Personal:
         found = index.candidates(self.query.vector, count, indexed)
         if (bias := scorer.live_bias) is None:
             return found
-        head = _derived(scorer, "movers", bias, lambda: _top(bias[: len(indexed)], MOVERS_HEAD))
-        return np.union1d(found, head[indexed[head]][:MOVERS])
+        head = _derived(scorer, "movers", bias, lambda: _risen(bias[: len(indexed)]))
+        both = np.sort(np.append(found, head[indexed[head]][:MOVERS]))
+        return both[np.diff(both, prepend=-1) != 0]
 
     def _best_newer(self, allowed: Mask, count: int, least: float) -> Ints:
         rows = (self._newer >= least).nonzero()[0]
@@ -194,11 +196,6 @@ def allowed_of(positions: Ints, allowed: Mask) -> Ints:
     return positions[allowed[positions]]
 
 
-def shunned_positions(scorer: Scorer) -> Ints:
-    shunned = scorer.shunned
-    return _derived(scorer, "shunned", shunned, lambda: np.flatnonzero(shunned))
-
-
 def in_steps(score: Callable[[Ints], Floats], positions: Ints) -> Steps[Floats]:
     parts = []
     for start in range(0, len(positions), ROWS_PER_STEP):
@@ -239,10 +236,10 @@ def _highest(scores: Floats, allowed: Mask, count: int) -> Ints:
     return rows
 
 
-def _top(scores: Floats, count: int) -> Ints:
-    """Best first."""
-    rows = scores.argpartition(-min(count, len(scores)))[-count:]
-    return Ranked.best(rows, scores[rows]).positions
+def _risen(bias: Floats) -> Ints:
+    """The items whose live bias has risen most, above the median, by falling bias."""
+    rows = np.flatnonzero(bias > np.median(bias[:: len(bias) // 10_000 + 1]) + LEAST_RISE)
+    return Ranked.best(rows, bias[rows], MOVERS_HEAD).positions
 
 
 def _at(values: Floats | Mask | None, positions: Ints) -> Floats:

@@ -90,9 +90,12 @@ class Prober:
         """
         point = self._project(query)
         promises = self._promises(point)[0]
-        order, start = (-promises).argsort(), (probes + 1) // 2
+        start = (probes + 1) // 2
+        order = _best_first(promises, 4 * start + 1)  # most searches go no further
         scores, rows = self._scan(point, order[:start], count, selector)
-        while start < len(order):
+        while start < len(promises):
+            if len(order) < min(2 * start + 1, len(promises)):
+                order = _best_first(promises, len(promises))
             new_scores, new_rows = self._scan(point, order[start : 2 * start], count, selector)
             scores, rows = np.concatenate([scores, new_scores]), np.concatenate([rows, new_rows])
             best = (-scores).argsort(kind="stable")[:count]
@@ -125,6 +128,14 @@ class Prober:
         arrays = map(faiss.swig_ptr, (lists, unused, scores, rows))
         self._codes.search_preassigned_c(1, faiss.swig_ptr(point), count, *arrays, False, how)
         return scores, rows
+
+
+def _best_first(promises: Floats, count: int) -> Ints:
+    """At least the best `count` lists. Ties go by number, so that more begin with the same."""
+    if count >= len(promises):
+        return (-promises).argsort(kind="stable")
+    lists = (promises >= np.partition(promises, -count)[-count]).nonzero()[0]
+    return lists[(-promises[lists]).argsort(kind="stable")]
 
 
 def _spreads(codes: Any, means: Floats) -> Floats:

@@ -200,7 +200,7 @@ class _Training:
         self.order = OrderTrainer(edges, self.words, width, kinds, self.random)
 
     def _learn_order(self, edges: Edges) -> None:
-        """The epochs before validation, or those after. Less than a whole one has the newest edges."""
+        """The epochs before validation, or after. Less than a whole one has the newest edges."""
         if self.order:
             share = self.order.trial_share
             share = 1 - share if edges is self.data.edges else share
