@@ -154,10 +154,10 @@ class Encoder:
         liked = encoding.edges.liked[rows]
         alpha_p, alpha_n = encoding.attended.importance[user]
         messages[liked, taste] *= alpha_p
-        active = encoding.attended.active[user]
-        messages[~liked, taste] = alpha_n * self.attention.through_mlp(
-            direct[~liked, taste], active
-        )
+        if not liked.all():
+            active = encoding.attended.active[user]
+            others = self.attention.through_mlp(direct[~liked, taste], active)
+            messages[~liked, taste] = alpha_n * others
         messages -= encoding.pushes[rows, None] * direct
         return messages
 

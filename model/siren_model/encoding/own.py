@@ -95,7 +95,7 @@ class OwnScorer:
 
         vectors, blocks = self.encoder.items[items], self.encoder.blocks
         encoded = encoding.edges.items[slice(*encoding.edges.offsets[user : user + 2])]
-        _, of_items, of_edges = np.intersect1d(items, encoded, True, return_indices=True)
+        of_edges, of_items = _matches(encoded, items)
         echoes = np.zeros_like(vectors)
         echoes[of_items] = self.encoder.messages(encoding, user, of_edges) * vectors[of_items]
         fits = vectors * encoding.vectors[user].astype(np.float32)
@@ -126,11 +126,11 @@ class OwnScorer:
 
     def _by_kind(self, history: History, items: Ints, present: float) -> Floats:
         """[items, kinds · PER_KIND]: whether, how often, how many, and how long ago, twice."""
-        rows = np.isin(history.events.items, items)
+        rows, places = _matches(history.events.items, items)
         events = EventTotals._make(column[rows] for column in history.events)
         width = len(self.vocabulary.names)
         kinds = history.vocabulary.codes_in(self.vocabulary)[events.kinds]
-        cells = items.searchsorted(events.items) * width + kinds
+        cells = places * width + kinds
         used, cells = np.unique(cells, return_inverse=True)
         occurrences = np.log(np.bincount(cells, events.occurrences))
         counts = np.log(np.bincount(cells, events.counts).clip(1))
@@ -140,3 +140,10 @@ class OwnScorer:
         columns = [np.ones(len(used)), occurrences, (counts - occurrences) / 3]
         features[used] = np.stack([*columns, np.log1p(days) / 3, np.exp2(-8 * days)], axis=1)
         return features.reshape(len(items), width * PER_KIND)
+
+
+def _matches(wanted: Ints, ascending: Ints) -> tuple[Ints, Ints]:
+    """Where in `wanted` the values are that `ascending` has too, and where it has them."""
+    places = ascending.searchsorted(wanted)
+    rows = (np.append(ascending, -1)[places] == wanted).nonzero()[0]
+    return rows, places[rows]

@@ -69,7 +69,7 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
         worker = Worker(settings)
-        async with worker.running(reload_keys, metrics.share, memory.return_freed_memory):
+        async with worker.running(reload_keys, metrics.share, memory.Trimmer().trim_if_grown):
             editor = ItemEditor(worker.database)
             yield {"services": Services(worker, keys, Lists(worker), Intake(worker), editor)}
 

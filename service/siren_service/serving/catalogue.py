@@ -32,7 +32,7 @@ from siren_service.store.revisions import (
 
 # Each takes about 10 ms of the event loop.
 EDITS_PER_STEP = 1_000
-TEXTS_PER_STEP = 100
+TEXTS_PER_STEP = 50
 IDS_PER_STEP = 5_000
 
 

@@ -1,7 +1,6 @@
 """Edits of items that wait together share one commit, so a stream of single prices is cheap."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import batched, groupby
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from siren_service.serving.batcher import Batcher
 from siren_service.store.async_database import AsyncDatabase
 from siren_service.store.catalogue import Item, edit_items, get_items
 
-EDITS_PER_STEP = 250  # of one transaction
+EDITS_PER_STEP = 125  # other requests run between two steps of one transaction
 
 type Edit = dict[str, Any]
 
@@ -27,7 +26,7 @@ class _Request(NamedTuple):
 class ItemEditor:
     def __init__(self, database: AsyncDatabase) -> None:
         self._database = database
-        self._batcher = Batcher(self._commit, capacity=EDITS_PER_STEP)
+        self._batcher = Batcher(self._commit, capacity=2 * EDITS_PER_STEP)
 
     async def edit_one(self, edit: Edit, *, replace: bool) -> Item:
         """Returns the item as the commit left it."""
@@ -39,9 +38,7 @@ class ItemEditor:
 
     async def _commit(self, requests: list[_Request]) -> list[dict[str, Item] | Exception]:
         try:
-            is_long = sum(len(request.edits) for request in requests) > 2 * EDITS_PER_STEP
-            write = self._database.write_long if is_long else self._database.write
-            return [await write(partial(_write, requests=requests))] * len(requests)
+            return [await self._database.write(_write, requests)] * len(requests)
         except (InputError, NotFound) as error:
             if len(requests) == 1:
                 return [error]

@@ -8,9 +8,9 @@ from time import perf_counter
 
 from siren_model.ranking.steps import Steps
 
-STEP_SECONDS = 0.004
+STEP_SECONDS = 0.003
 BRIEF_SECONDS = 0.001  # work that is over so soon holds no one up
-LONGEST_REST = 3  # times as long as the step took
+LONGEST_REST = 6  # times as long as the step took
 IDLE_TURN_SECONDS = 0.0001  # a turn of the loop that is over so soon had nothing to do
 IDLE_TURNS = 3
 
