@@ -12,7 +12,7 @@ from siren_service.serving.batcher import Batcher
 from siren_service.store.async_database import AsyncDatabase
 from siren_service.store.catalogue import Item, edit_items, get_items
 
-EDITS_PER_STEP = 125  # other requests run between two steps of one transaction
+EDITS_PER_STEP = 250  # other requests run between two steps of one transaction
 
 type Edit = dict[str, Any]
 
@@ -26,7 +26,7 @@ class _Request(NamedTuple):
 class ItemEditor:
     def __init__(self, database: AsyncDatabase) -> None:
         self._database = database
-        self._batcher = Batcher(self._commit, capacity=2 * EDITS_PER_STEP)
+        self._batcher = Batcher(self._commit, capacity=EDITS_PER_STEP)
 
     async def edit_one(self, edit: Edit, *, replace: bool) -> Item:
         """Returns the item as the commit left it."""
