@@ -115,6 +115,9 @@ def test_the_optimiser_lends_its_averaged_weights_and_takes_them_back():
     with optimiser.averaged():
         assert -1.9 < model["dense"].item() < -1.5
     assert model["dense"].item() == pytest.approx(-2, abs=1e-4)
+    optimiser.go_on_from_average(0.5)
+    assert -1.9 < model["dense"].item() < -1.5
+    assert optimiser.param_groups[0]["lr"] == 0.05
 
 
 def test_candidates_are_drawn_as_often_as_their_chances_say():

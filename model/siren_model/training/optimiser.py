@@ -60,6 +60,12 @@ class RowOptimiser:
     def restart_average(self) -> None:
         self.rounds = 0
 
+    def go_on_from_average(self, pace: float = 1.0) -> None:
+        """The average is far less noisy than the last step's weights. `pace` scales the rates."""
+        self._swap()
+        for group in self.param_groups:
+            group["lr"] *= pace
+
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Inside, the model has the averaged weights."""

@@ -44,6 +44,7 @@ PRIOR_STRENGTH = 20.0  # how many targets' worth the starting weights have
 LEAST_WEIGHT = 0.01  # of a block, so that a dislike always steers and ties are broken by taste
 ORDER_GAIN = 1.4
 SURE_LEAD = 2.0  # standard errors
+MANY_PEOPLE = 2_000
 USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that firmer steering may cost
 
 # Too little to validate on: learned vectors overfit, and a dislike is taken at its word.
@@ -82,6 +83,12 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
         blend = _between(plain, blend, sureness)
         ndcg = ndcg_of(parts, cases, blend)
     return blend, ndcg
+
+
+def gains_by_order(parts: Parts, cases: Cases, blend: Blend, ndcg: Floats) -> bool:
+    """Whether the blend's `ndcg` is clearly above what it would be without that block."""
+    without = blend._replace(blocks=blend.blocks._replace(order=LEAST_WEIGHT))
+    return beats(ndcg, ndcg_of(parts, cases, without), SURE_LEAD)
 
 
 def for_final_weights(blend: Blend) -> Blend:
@@ -266,5 +273,7 @@ def _steered(parts: Parts, split: HoldOut, start: Blend) -> Blend:
     if usual_ndcg.mean() < (1 - USUAL_COST) * gentle_ndcg.mean():
         return gentle
     firm, firm_ndcg, firm_dislikes = outcome(FIRM)
-    pays = beats(usual_dislikes, firm_dislikes, 3) or beats(firm_ndcg, usual_ndcg, 2)
+    # With few people its cost is unsure too, so its gain must be clearer.
+    z_threshold = 2 if len(firm_ndcg) >= MANY_PEOPLE else 3
+    pays = beats(usual_dislikes, firm_dislikes, z_threshold) or beats(firm_ndcg, usual_ndcg, 2)
     return firm if pays and firm_ndcg.mean() >= (1 - FIRM_COST) * usual_ndcg.mean() else usual

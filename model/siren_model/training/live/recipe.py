@@ -103,10 +103,12 @@ class _Training:
         parts = self._parts(known, best)
         untuned = blending.untuned(data.edges, by_time=self.by_time)
         blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
+        is_costly = self.order is not None and self.order.is_costly
+        pays = not is_costly or blending.gains_by_order(parts, cases, blend, ndcg)
         blend = blending.for_final_weights(blend)
         self.own = fit_own(parts, split.own_cases, blend, self.own)
         del parts
-        if blend.blocks.order < USELESS_SHARE * max(blend.blocks):
+        if not pays or blend.blocks.order < USELESS_SHARE * max(blend.blocks):
             self.order = None  # which saves its time here, and in every request
 
         held_share = 1 - len(split.known) / len(data)
@@ -114,6 +116,8 @@ class _Training:
         if best_epoch <= 2 * epochs:  # going on from here would overfit
             epochs = best_epoch
             taste.begin(start, taste.pace)
+        else:  # large data's long steps would undo more than a last epoch can add
+            taste.optimiser.go_on_from_average(1 / taste.pace)
         self._fit_filter(data.edges, near=self.filter)
         return _Chosen(blend, split.trend, cases.report(ndcg, split.trending_ndcg, curve), epochs)
 

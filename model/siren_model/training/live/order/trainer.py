@@ -38,7 +38,8 @@ class OrderTrainer:
         dropout = min(max(0.7 - 0.205 * math.log(per_item / 15), 0.05), 0.7)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
         self.epochs = min(max(EDGES_TO_LEARN / len(edges), FEWEST_EPOCHS), EPOCHS)
-        self.trial_share = TRIAL_SHARE if self.epochs > 1 else LARGE_TRIAL_SHARE
+        self.is_costly = self.epochs <= 1
+        self.trial_share = LARGE_TRIAL_SHARE if self.is_costly else TRIAL_SHARE
         self.optimiser: RowOptimiser | None = None
 
     def load(self, vectors: Floats, weights: dict[str, Floats]) -> None:
