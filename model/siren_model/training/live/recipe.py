@@ -39,7 +39,7 @@ FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start i
 # Of `taste`, at a pace of 1.
 EPOCHS_PER_CHECK = 4
 UNCHECKED_EPOCHS = 16
-FINISH_EPOCHS = 8
+FINISH_EPOCHS, SHORT_FINISH = 8, 2
 
 USELESS_SHARE = 0.15  # of the highest weight of a block
 
@@ -116,7 +116,7 @@ class _Training:
         if best_epoch <= 2 * epochs:  # going on from here would overfit
             epochs = best_epoch
             taste.begin(start, taste.pace)
-        else:  # large data's long steps would undo more than a last epoch can add
+        elif epochs <= SHORT_FINISH:  # too few to settle after the long steps of large data
             taste.optimiser.go_on_from_average(1 / taste.pace)
         self._fit_filter(data.edges, near=self.filter)
         return _Chosen(blend, split.trend, cases.report(ndcg, split.trending_ndcg, curve), epochs)
