@@ -32,7 +32,13 @@ class Ids:
         """Each id's row, or -1."""
         if len(self) <= COPIED_UP_TO:
             return np.array(list(map(self._rows.get, ids, repeat(-1))), np.int64)
-        wanted = np.array(list(map(str.encode, ids)), self.texts.dtype)
+        return self.rows_of_texts(np.array(list(map(str.encode, ids)), self.texts.dtype))
+
+    def rows_of_texts(self, texts: NDArray[np.bytes_]) -> Ints:
+        """The same for UTF-8, such as another's `texts`."""
+        if not len(self):
+            return np.full(len(texts), -1)
+        wanted = texts.astype(self.texts.dtype, copy=False)
         rows = self.order.take(self.texts.searchsorted(wanted, sorter=self.order), mode="clip")
         return np.where(self.texts[rows] == wanted, rows, -1)
 
@@ -63,6 +69,15 @@ class Positions:
                 self._newer_positions[ids[at]] = len(self)
                 self.newer.append(ids[at])
             positions[at] = self._newer_positions[ids[at]]
+        return positions
+
+    def add_from(self, other: Positions, theirs: Ints) -> Ints:
+        """`add` of the ids at those positions of the other, without decoding most of them."""
+        positions, is_modelled = np.full(len(theirs), -1), theirs < len(other.modelled)
+        texts = other.modelled.texts[theirs[is_modelled]]
+        positions[is_modelled] = self.modelled.rows_of_texts(texts)
+        missing = positions < 0
+        positions[missing] = self.add(other.names(theirs[missing]))
         return positions
 
     def find(self, ids: Sequence[str]) -> Ints:

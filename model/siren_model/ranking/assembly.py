@@ -59,12 +59,12 @@ class ListMaker:
         if pins:
             self._reserve(np.array(list(pins.values())), len(pins), always=True)
         room = options.k - len(pins)
-        shunned = self._set_shunned_aside()
+        eligible = self._set_shunned_aside()
         new_items = (yield from self._new_items(room, new_item_share)) if new_item_share else {}
         room -= len(new_items)
 
         ranked, explained, uses_trending = NOTHING, list(new_items.values()), False
-        for each in self._sources(name, source, shunned) if room else ():
+        for each in self._sources(name, source, eligible) if room else ():
             found = yield from self._best(each, room - len(ranked.positions))
             uses_trending |= isinstance(each, Trending)
             if options.explain and isinstance(each, Personal):
@@ -90,17 +90,19 @@ class ListMaker:
         )
 
     def _set_shunned_aside(self) -> Mask:
-        """The eligible items that all their raters dislike, which wait until no other is left."""
-        shunned = self._scorer.shunned
-        waiting = self._allowed[: len(shunned)] & shunned
-        self._allowed[: len(shunned)] ^= waiting
-        return waiting
+        """Items that all their raters dislike wait until no other is left. Gives the mask before."""
+        before, shunned = self._allowed, self._scorer.shunned
+        self._allowed = np.empty_like(before)
+        np.greater(before[: len(shunned)], shunned, out=self._allowed[: len(shunned)])
+        self._allowed[len(shunned) :] = before[len(shunned) :]
+        return before
 
-    def _sources(self, name: SourceName, source: Source, shunned: Mask) -> Iterator[Source]:
+    def _sources(self, name: SourceName, source: Source, eligible: Mask) -> Iterator[Source]:
         """In the order in which they fill the list."""
         yield source
         reserves = [] if name == "trending" else [Trending(self._scorer)]
         yield from reserves
+        shunned = self._scorer.shunned & eligible[: len(self._scorer.shunned)]
         if shunned.any():
             self._allowed[: len(shunned)] |= shunned
             yield from (source, *reserves)

@@ -39,6 +39,7 @@ class Query(NamedTuple):
     vector: Floats  # [width] float32
     own_items: Ints = NO_POSITIONS  # ascending positions, which a search alone would misjudge
     own_scores: Floats = np.empty(0, np.float32)  # to add to their scores
+    edges: int = 0  # how many the user has, if that is known
 
 
 class Reading(NamedTuple):
@@ -290,7 +291,8 @@ class Scorer:
         assert self._encoder
         vectors, sizes = encoding.vectors.astype(np.float32), np.diff(encoding.edges.offsets)
         queries = [
-            Query(v.copy()) if size else None for v, size in zip(vectors, sizes, strict=True)
+            Query(vector.copy(), edges=size) if size else None
+            for vector, size in zip(vectors, sizes.tolist(), strict=True)
         ]
         with_events = [at for at, history in enumerate(histories) if len(history.events.items)]
         if with_events:
@@ -301,7 +303,10 @@ class Scorer:
                 scores = np.append(scorer.scores(own), np.full(len(own.passed_over), PASSED_OVER))
                 order = items.argsort(kind="stable")
                 queries[at] = Query(
-                    vectors[at].copy(), items[order], scores[order].astype(np.float32)
+                    vectors[at].copy(),
+                    items[order],
+                    scores[order].astype(np.float32),
+                    int(sizes[at]),
                 )
         return queries
 

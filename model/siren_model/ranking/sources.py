@@ -14,6 +14,7 @@ from siren_model.search.index import SPARE
 MOVERS = 256  # allowed items with the highest live bias, scored beside a large index's search
 MOVERS_HEAD = 8_192  # items among which they are looked for
 LEAST_RISE = 0.05  # in log-odds. The search itself allows for less
+USUAL_EDGES, LEAST_DEPTH, MOST_DEPTH = 70, 0.6, 8.0
 TRENDING_HEAD = 4_096  # items kept in order; a list that needs more looks through them all
 NEW_ITEM_TRUST = 0.5  # on the similarity of an item that is known only by its text
 ROWS_PER_STEP = 4_096  # scored at once, which bounds memory
@@ -104,7 +105,9 @@ class Personal:
         assert scorer.model
         index = scorer.model.indexes["items"]
         indexed = allowed[: len(index.vectors)]
-        found = index.candidates(self.query.vector, count, indexed)
+        # A user's own items are among the nearest, so a long history pushes the rest further out.
+        depth = min(max((self.query.edges or USUAL_EDGES) / USUAL_EDGES, LEAST_DEPTH), MOST_DEPTH)
+        found = index.candidates(self.query.vector, count, indexed, depth)
         if (bias := scorer.live_bias) is None:
             return found
         head = _derived(scorer, "movers", bias, lambda: _risen(bias[: len(indexed)]))

@@ -62,8 +62,11 @@ class Index:
         best = (-scores).argsort(kind="stable")[:k]
         return rows[best], scores[best]
 
-    def candidates(self, query: Floats, k: int, allowed: Mask) -> Ints:
-        """Ascending allowed rows, among which exact scoring will find the best `k`."""
+    def candidates(self, query: Floats, k: int, allowed: Mask, depth: float = 1.0) -> Ints:
+        """Ascending allowed rows, among which exact scoring will find the best `k`.
+
+        `depth` is how much further down than usual the caller expects them to lie.
+        """
         query, bits = self.prepared(query[None]), np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
         if self._prober is None:
@@ -71,12 +74,12 @@ class Index:
             how.sel = selector
             rows: Ints = self.searcher.search(query, k + SPARE, params=how)[1][0]
             return np.sort(rows[rows >= 0])  # short results are padded with -1
-        count, wanted = int(np.count_nonzero(allowed)), 2 * k + 10
+        count, wanted = _count_bits(bits), 2 * k + 10
         if count <= max(wanted, NARROW_SHARE * len(allowed)):
             return np.flatnonzero(allowed)
         # A filter, or a longer list, reaches further from the query than the calibration did.
-        depth = max(k / RECALL_DEPTH, 1) * len(allowed) / count
-        probes = round(self.probes * depth**DEPTH_EXPONENT)
+        depth *= max(k / RECALL_DEPTH, 1) * len(allowed) / count
+        probes = max(round(self.probes * depth**DEPTH_EXPONENT), FEWEST_PROBES)
         return np.sort(self._prober.search(query, k, wanted, probes, selector))
 
     def score(self, query: Floats, rows: Ints) -> Floats:
@@ -120,3 +123,9 @@ class Index:
             best.add_result(scores, rows + start)
         best.finalize()
         return best.D, best.I
+
+
+def _count_bits(bits: NDArray[np.uint8]) -> int:
+    whole = len(bits) // 8 * 8  # eight bytes at a time is far quicker
+    parts = bits[:whole].view(np.uint64), bits[whole:]
+    return sum(int(np.bitwise_count(part).sum()) for part in parts)

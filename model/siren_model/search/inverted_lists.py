@@ -114,7 +114,7 @@ class Prober:
     def _promises(self, points: Floats) -> Floats:
         """[points, lists]: the score that a good row of each list would have."""
         lengths = np.sqrt(np.vecdot(points, points))[:, None]
-        means = np.vecdot(points[:, None], self._means)
+        means = np.einsum("pd,ld->pl", points, self._means)
         promises: Floats = means + OPTIMISM * lengths * self._spreads
         return promises
 

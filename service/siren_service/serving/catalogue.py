@@ -91,7 +91,7 @@ class LiveCatalogue:
         while done < len(old):  # it may grow meanwhile
             await self._pacer.step()
             step = np.arange(done, min(done + IDS_PER_STEP, len(old)))
-            new.append(scorer.positions.add(old.names(step)))
+            new.append(scorer.positions.add_from(old, step))
             done += len(step)
         copy = LiveCatalogue(self._database, scorer, self._pacer)
         # The copy starts from this head, so it reads again what is edited between the steps.
