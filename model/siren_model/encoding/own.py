@@ -145,5 +145,5 @@ class OwnScorer:
 def _matches(wanted: Ints, ascending: Ints) -> tuple[Ints, Ints]:
     """Where in `wanted` the values are that `ascending` has too, and where it has them."""
     places = ascending.searchsorted(wanted)
-    rows = (np.append(ascending, -1)[places] == wanted).nonzero()[0]
+    rows = (np.append(ascending, np.int32(-1))[places] == wanted).nonzero()[0]
     return rows, places[rows]

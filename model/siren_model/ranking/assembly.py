@@ -90,7 +90,7 @@ class ListMaker:
         )
 
     def _set_shunned_aside(self) -> Mask:
-        """Items that all their raters dislike wait until no other is left. Gives the mask before."""
+        """Items that all their raters dislike wait until no other is left. Gives the old mask."""
         before, shunned = self._allowed, self._scorer.shunned
         self._allowed = np.empty_like(before)
         np.greater(before[: len(shunned)], shunned, out=self._allowed[: len(shunned)])

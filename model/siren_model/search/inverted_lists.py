@@ -114,7 +114,7 @@ class Prober:
     def _promises(self, points: Floats) -> Floats:
         """[points, lists]: the score that a good row of each list would have."""
         lengths = np.sqrt(np.vecdot(points, points))[:, None]
-        means = np.einsum("pd,ld->pl", points, self._means)
+        means = np.vecdot(points[:, None], self._means)
         promises: Floats = means + OPTIMISM * lengths * self._spreads
         return promises
 
@@ -134,7 +134,7 @@ def _best_first(promises: Floats, count: int) -> Ints:
     """At least the best `count` lists. Ties go by number, so that more begin with the same."""
     if count >= len(promises):
         return (-promises).argsort(kind="stable")
-    lists = (promises >= np.partition(promises, -count)[-count]).nonzero()[0]
+    lists: Ints = (promises >= np.partition(promises, -count)[-count]).nonzero()[0]
     return lists[(-promises[lists]).argsort(kind="stable")]
 
 
