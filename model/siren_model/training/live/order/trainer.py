@@ -18,6 +18,7 @@ from siren_model.training.optimiser import ROUNDS, Rates, RowOptimiser
 FEWEST_TARGETS, SAMPLED_EDGES = 500, 1_000_000
 RATES = Rates(table=0.012, dense=0.01, table_decay=0.05, dense_decay=0.0)  # of one step
 EPOCHS = 10
+COSTLY_EDGES = 1_500_000
 FEWEST_EPOCHS = 0.25
 EDGES_TO_LEARN = 6_000_000  # over all epochs, between those bounds
 # Of the epochs, those before validation. On large data it is a short trial, which may end there.
@@ -38,7 +39,7 @@ class OrderTrainer:
         dropout = min(max(0.7 - 0.205 * math.log(per_item / 15), 0.05), 0.7)
         self.model = OrderModel(words.matrix, dimension, kinds, dropout).to(ranks.device())
         self.epochs = min(max(EDGES_TO_LEARN / len(edges), FEWEST_EPOCHS), EPOCHS)
-        self.is_costly = self.epochs <= 1
+        self.is_costly = len(edges) > COSTLY_EDGES
         self.trial_share = LARGE_TRIAL_SHARE if self.is_costly else TRIAL_SHARE
         self.optimiser: RowOptimiser | None = None
 
