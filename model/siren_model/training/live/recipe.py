@@ -104,7 +104,7 @@ class _Training:
         untuned = blending.untuned(data.edges, by_time=self.by_time)
         blend, ndcg = ranks.agreed(blending.choose_blend(parts, split, untuned))
         is_costly = self.order is not None and self.order.is_costly
-        pays = not is_costly or blending.gains_by_order(parts, cases, blend, ndcg)
+        pays = not is_costly or ranks.agreed(blending.gains_by_order(parts, cases, blend, ndcg))
         blend = blending.for_final_weights(blend)
         self.own = fit_own(parts, split.own_cases, blend, self.own)
         del parts
