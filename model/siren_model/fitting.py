@@ -8,7 +8,8 @@ import pickle
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from siren_model.bundle.fitted import Fitted
@@ -18,8 +19,30 @@ from siren_model.errors import SirenError
 from siren_model.settings import Settings
 
 TRAINER = (sys.executable, "-P", "-m", "siren_model.training")
-# Has glibc keep freed memory: a step would otherwise spend much of its time on page faults.
-MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+TUNING = {
+    # Has glibc keep freed memory: a step would otherwise spend much of its time on page faults.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages, for reading tables at random
+    # NumPy's products are small, and its idle threads would take the cores from torch's.
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+type _Child = subprocess.Popen[bytes]
+
+_started: list[_Child] = []  # a trainer that waits for its job
+
+
+@contextmanager
+def head_start() -> Iterator[None]:
+    """A trainer loads torch while the caller reads the data, for the block's first training."""
+    _started.append(_start(TRAINER))
+    try:
+        yield
+    finally:
+        while _started:
+            with _started.pop() as unused:
+                unused.kill()
 
 
 def train_in_child(
@@ -40,7 +63,7 @@ def torchrun_rank() -> int | None:
 
 
 def follow_rank_0() -> NoReturn:
-    os.execve(sys.executable, [*TRAINER, "follow"], MALLOC | os.environ)
+    os.execve(sys.executable, [*TRAINER, "follow"], TUNING | os.environ)
 
 
 def dismiss_other_ranks() -> None:
@@ -48,14 +71,19 @@ def dismiss_other_ranks() -> None:
     _run(None, lead=True)
 
 
+def _start(command: Sequence[str]) -> _Child:
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=TUNING | os.environ
+    )
+
+
 def _run(job: object, *, lead: bool) -> Any:
-    command, results = [*TRAINER, "lead"] if lead else TRAINER, []
-    with (
-        suppress(BrokenPipeError, EOFError, pickle.UnpicklingError),
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=MALLOC | os.environ
-        ) as child,
-    ):
+    if lead:
+        child = _start([*TRAINER, "lead"])
+    else:
+        child = _started.pop() if _started else _start(TRAINER)
+    results = []
+    with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError), child:
         assert child.stdin
         assert child.stdout
         pickle.dump(job, child.stdin, protocol=5)

@@ -91,7 +91,7 @@ def test_torch_and_numpy_agree_on_every_state_and_tied_times_have_no_order():
         states = network(torch.tensor(vectors[batch.rows]), batch).numpy()
     encoder, times = OrderEncoder(weights), batch.clocks[-1] * 30 * DAY
     assert len(batch.states) > 20
-    for state in batch.states:
+    for state in batch.asked:
         past = random.permutation(
             np.flatnonzero(batch.sequences[: state + 1] == batch.sequences[state])
         )

@@ -21,7 +21,7 @@ from siren_model.encoding.bias import shunned
 from siren_model.encoding.blocks import Blocks
 from siren_model.encoding.encoder import Encoder, EncoderParams
 from siren_model.errors import BundleError
-from siren_model.search.index import Index
+from siren_model.search.index import COARSE, FINE, Index
 from siren_model.settings import Settings
 
 # Each index's name: the side that it holds, and the side that its queries come from.
@@ -102,6 +102,7 @@ class Model:
                 arrays[f"{asker}_vectors"],
                 cosine_width=fitted.taste_width if side == asker else 0,
                 trust=arrays[f"{side}_trust"] if side == asker else None,
+                fineness=FINE if side == "item" else COARSE,  # users are seldom searched for
             )
             for name, (side, asker) in INDEXES.items()
         }

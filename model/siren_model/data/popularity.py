@@ -15,6 +15,7 @@ from siren_model.data.edges import Edges
 DAY = 86_400.0
 HALF_LIVES = DAY * np.array([0.125, 1, 7, 30, 180])
 NEGLIGIBLE_AFTER = 50  # half-lives
+EDGES_PER_STEP = 50_000  # whose arrays then stay in the processor's cache
 ALL_TIME = len(HALF_LIVES)  # the row of `Popularity.counts` that does not decay
 # By an account's number of edges. Accounts are free, so one that has done little counts little.
 ACCOUNT_WEIGHTS = np.array([0, 0.01, 0.2, 0.6, 1])
@@ -54,10 +55,12 @@ class Popularity:
 
     @classmethod
     def of(cls, edges: Edges) -> Self:
-        popularity, likes = cls(present=present_in(edges)), edges.liked
+        popularity = cls(present=present_in(edges))
         popularity.resize(edges.shape[1])
-        weights = account_weights(np.diff(edges.offsets))[edges.users[likes]]
-        popularity.add(edges.items[likes], edges.times[likes], weights)
+        weights = account_weights(np.diff(edges.offsets))
+        for start in range(0, len(edges), EDGES_PER_STEP):
+            likes = start + np.flatnonzero(edges.liked[start : start + EDGES_PER_STEP])
+            popularity.add(edges.items[likes], edges.times[likes], weights[edges.users[likes]])
         return popularity
 
     def resize(self, positions: int) -> None:

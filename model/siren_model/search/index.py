@@ -19,6 +19,7 @@ PROBE_QUERIES = 500
 FEWEST_PROBES = 4
 DEPTH_EXPONENT = 0.6  # the lists needed grow as this power of the depth of the last result
 NARROW_SHARE = 0.005  # with fewer rows allowed, scoring just those is quicker than searching
+FINE, COARSE = 2.0, 0.7  # finer lists are quicker to search, and slower to build
 CHUNK = 65_536
 SPARE = 4  # candidates beyond k, for those that rounding puts in another order
 
@@ -37,7 +38,12 @@ class Index:
 
     @classmethod
     def build(
-        cls, vectors: Floats, queries: Floats, cosine_width: int = 0, trust: Floats | None = None
+        cls,
+        vectors: Floats,
+        queries: Floats,
+        cosine_width: int = 0,
+        trust: Floats | None = None,
+        fineness: float = FINE,
     ) -> Self:
         """Exact when small. Otherwise the least effort that reaches the target on `queries`."""
         searcher = faiss.IndexFlatIP(cosine_width or vectors.shape[1])
@@ -47,7 +53,7 @@ class Index:
             return index
         rows = index._stored(sample(np.arange(len(vectors))))
         chunks = (chunk for _, chunk in index._chunks())
-        lists, homes = inverted_lists(chunks, rows, index.prepared(sample(queries)))
+        lists, homes = inverted_lists(chunks, rows, index.prepared(sample(queries)), fineness)
         # Probe as many lists as it takes to reach those that hold the exact best rows.
         queries = index.prepared(sample(queries, PROBE_QUERIES))
         best = homes[index._exact_best(queries)[1]]

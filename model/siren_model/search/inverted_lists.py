@@ -32,20 +32,26 @@ def sample(vectors: NDArray[Any], size: int = SAMPLE) -> NDArray[Any]:
     return vectors.take(np.sort(rows), axis=0)
 
 
-def inverted_lists(chunks: Iterable[Floats], rows: Floats, queries: Floats) -> tuple[Any, Ints]:
-    """An index of all of `chunks`, and each row's list. `rows` and `queries` are samples."""
+def inverted_lists(
+    chunks: Iterable[Floats], rows: Floats, queries: Floats, fineness: float
+) -> tuple[Any, Ints]:
+    """An index of all of `chunks`, and each row's list. `rows` and `queries` are samples.
+
+    There are `fineness` directions for each root of the number of rows.
+    """
     of_rows, of_queries = _projections(rows, queries)
     centre = rows.mean(axis=0)  # moving every row alike changes no order
     points = np.concatenate([(chunk - centre) @ of_rows for chunk in chunks])
     lengths, width = np.sqrt(np.vecdot(points, points)), points.shape[1]
     # Long vectors are the likely answers, so they get the finer clusters.
     odds = lengths**2 / np.random.default_rng(0).exponential(size=len(points))
-    typical = points[np.argsort(-odds)[: min(SAMPLE, len(points) // 2)]]
-    count = min(2 * math.isqrt(len(points)), len(typical) // POINTS_PER_CLUSTER)
-    directions = faiss.Kmeans(width, count, niter=8, spherical=True)
+    count = round(fineness * math.isqrt(len(points)))
+    size = min(POINTS_PER_CLUSTER * count, SAMPLE, len(points) // 2)
+    typical = points[np.argsort(-odds)[:size]]
+    directions = faiss.Kmeans(width, size // POINTS_PER_CLUSTER, niter=8, spherical=True)
     directions.train(typical)
     bands = np.percentile(lengths, LENGTH_PERCENTILES).searchsorted(lengths)
-    _, homes = np.unique(directions.assign(points)[1] + count * bands, return_inverse=True)
+    _, homes = np.unique(directions.assign(points)[1] + directions.k * bands, return_inverse=True)
 
     sizes, means = np.bincount(homes), faiss.IndexFlatIP(width)
     members = np.split(homes.argsort(), sizes.cumsum()[:-1])

@@ -35,9 +35,13 @@ def main(*, lead: bool) -> None:
 
 
 def _train(*, lead: bool) -> object:
-    job = pickle.load(sys.stdin.buffer)
+    from siren_model.training import ranks  # and torch, while the parent may still be reading
+
+    try:
+        job = pickle.load(sys.stdin.buffer)
+    except EOFError:  # the parent has ended
+        os._exit(1)
     on_parent_exit(lambda: os._exit(1))
-    from siren_model.training import ranks
 
     with ranks.joined() if lead else nullcontext():
         return ranks.agreed(job) and train(job[0], job[1], **job[2])

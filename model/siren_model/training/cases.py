@@ -21,6 +21,7 @@ from siren_model.training.loop import rough_products
 
 K = 10
 SCORES_PER_CHUNK = 4_000_000
+FEWEST_PER_CHUNK = 192  # cases, or reading a large catalogue's vectors would take most of the time
 ITEMS_PER_READING = 2_000  # in a larger catalogue, several cases share one reading of the counts
 
 
@@ -84,7 +85,7 @@ class Cases:
     def scores(self, vectors: Floats, item_vectors: Floats) -> Iterator[tuple[slice, torch.Tensor]]:
         """[some cases, items], with -∞ for their own items. `vectors` has a row for each case."""
         queries, items = torch.from_numpy(vectors), torch.from_numpy(item_vectors)
-        size = max(SCORES_PER_CHUNK // len(items), 64)
+        size = max(SCORES_PER_CHUNK // len(items), FEWEST_PER_CHUNK)
         buffer = torch.empty(min(size, len(queries)), len(items))
         for chunk in _cut(slice(0, len(queries)), size):
             with rough_products():

@@ -21,6 +21,7 @@ MOST_CASES, LEAST_MOST_CASES = 10_000, 2_000
 ENOUGH_TARGETS = 20_000  # where they are drawn at random, further users only cost time
 REPLAYED_EDGES = 400_000  # in the histories of a replay's cases, unless that leaves too few
 LEAST_MOST_MOMENTS = 4_000
+MOMENTS_PER_USER = 40  # on average. One user's moments are much alike
 FEWEST_USERS = 20  # below this, a figure would be noise
 SCORES_PER_PASS = 200_000_000
 TRENDS = [Trend(), *(Trend(half_life, 0.99) for half_life in HALF_LIVES.tolist())]
@@ -60,10 +61,11 @@ def hold_out(
         replay = _newest(data, pool, share, seed)
         rows = replay.successes
         new = rows[replay.is_new(rows)]
-        if len(np.unique(data.users[new])) >= FEWEST_USERS and replay.known.edges.liked.any():
+        people = len(np.unique(data.users[new]))
+        if people >= FEWEST_USERS and replay.known.edges.liked.any():
             length = float(np.diff(data.offsets)[data.users[new]].mean())
             most = min(most_cases, max(round(REPLAYED_EDGES / length), LEAST_MOST_MOMENTS))
-            cases = _moments(replay, new, most, random)
+            cases = _moments(replay, new, min(most, MOMENTS_PER_USER * people), random)
             events = rows[data.kinds[rows] != RATING]
             own_cases = _moments(replay, events, most, random) if len(events) else None
             replay.forget_pairs()

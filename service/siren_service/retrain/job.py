@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from siren_model.bundle.parent import as_parent
 from siren_model.data.interactions import Interactions
 from siren_model.data.scale import Scale
 from siren_model.errors import BundleError, SirenError
-from siren_model.fitting import train_in_child
+from siren_model.fitting import head_start, train_in_child
 from siren_model.settings import Settings
 from siren_service import RELEASE
 from siren_service.errors import Conflict
@@ -93,7 +93,9 @@ class Retrain:
         started = time.monotonic()
         try:
             self._prune()  # a killed run's files may be what filled the disk
-            self._finish(plan, started, **self._attempt(plan))
+            with ExitStack() as cleanup:
+                facts = self._attempt(plan, cleanup)
+            self._finish(plan, started, **facts)
         except BaseException as error:
             reason = str(error) if isinstance(error, SirenError | OSError) else repr(error)
             with suppress(SirenError):
@@ -121,7 +123,7 @@ class Retrain:
         )
         return _Plan(version, arm, options, adopted)
 
-    def _attempt(self, plan: _Plan) -> dict[str, Any]:
+    def _attempt(self, plan: _Plan, cleanup: ExitStack) -> dict[str, Any]:
         """Returns what to record of the run."""
         training = self.settings.training(None, plan.options)
         expire_events(self.database, self.settings)
@@ -135,6 +137,7 @@ class Retrain:
                 if active_run.fingerprint == fingerprint and not (self.force or self.cold):
                     return {"outcome": "skipped", "reason": "the data and settings are unchanged"}
                 incumbent = Incumbent(active, age=(now - active_run.started_at) / MICROSECONDS)
+            cleanup.enter_context(head_start())
             data, user_keys = read_snapshot(connection, self.settings)
         data = replace(data, user_ids=user_keys)
         candidate = partial(self._candidate, plan.version, data, training, incumbent)

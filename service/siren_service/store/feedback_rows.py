@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Subquery, Table, case,
 
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.data.kinds import RATING
+from siren_service.store.read_ahead import read_ahead
 from siren_service.store.schema.feedback import UNDATED, event_totals, events, ratings, users
 from siren_service.store.sql import MICROSECONDS, gather, pack
 
@@ -53,7 +54,9 @@ class RowReader:
         return self.of_kinds(event_totals, "count", "last_at")
 
     def read(self, source: Source, parameters: Mapping[str, Any] | None = None) -> FeedbackRows:
-        item_ids, numbers = self._connection.execute(source, parameters).one()
+        return self._decoded(*self._connection.execute(source, parameters).one())
+
+    def _decoded(self, item_ids: Sequence[str], numbers: Floats) -> FeedbackRows:
         columns = numbers.reshape(len(item_ids), -1).T if item_ids else np.empty((3, 0))
         keys, values, times, *kinds = columns
         return FeedbackRows(
@@ -85,10 +88,18 @@ class RowReader:
         # A user has no more rows than writes, which bounds the size of each query.
         pages = writes[order].cumsum() // size
         table, of_events = (event_totals, self.totals()) if totals else (events, self.events())
-        for page in np.split(keys[order], np.flatnonzero(np.diff(pages)) + 1) if len(keys) else ():
-            ends = int(page[0]), int(page[-1])
-            rated = self.read(self.ratings().where(ratings.c.user_key.between(*ends)))
-            yield joined([rated, self.read(of_events.where(table.c.user_key.between(*ends)))])
+        sources = {ratings: self.ratings(), table: of_events}
+        groups = np.split(keys[order], np.flatnonzero(np.diff(pages)) + 1) if len(keys) else []
+
+        def fetch(group: Ints) -> list[Sequence[Any]]:
+            ends = int(group[0]), int(group[-1])
+            return [
+                self._connection.execute(source.where(each.c.user_key.between(*ends))).one()
+                for each, source in sources.items()
+            ]
+
+        for found in read_ahead(map(fetch, groups)):
+            yield joined([self._decoded(*columns) for columns in found])
 
     def of_kinds(self, table: Table, value: str, time: str) -> Source:
         """From a table with a `kind`, given the names of its value and its time."""

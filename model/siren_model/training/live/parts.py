@@ -1,11 +1,13 @@
 """What training has learnt, and how a blend puts it together into vectors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 
 from siren_model.arrays import Floats
 from siren_model.data.edges import Edges
@@ -17,7 +19,8 @@ from siren_model.training.live.filter import Filter
 from siren_model.training.live.words import Words
 
 PROBES = 256  # the likeliest items, whose best score stands for a user's best
-EDGES_PER_BATCH = 2_048  # whose vectors then stay in the processor's cache
+EDGES_PER_BATCH = 6_144  # whose vectors then stay in the processor's cache
+MOST_THREADS = 4  # more would only wait for the interpreter
 TEXT_LENGTH = 0.7  # of an item's `text` block, in typical lengths of `taste`: its say in similarity
 RIDGE = 1.0
 LEAST_PUSH = 1.2
@@ -158,6 +161,10 @@ def batches_of(edges: Edges) -> list[slice]:
 def encode_all(encoder: Encoder, edges: Edges) -> Floats:
     """[users, width] float32, by the encoder that serves requests."""
     vectors = np.empty((edges.shape[0], encoder.blocks.width), np.float32)
-    for users in batches_of(edges):
+
+    def encode(users: slice) -> None:
         vectors[users] = encoder.encode(edges.of_users(users.start, users.stop)).vectors
+
+    with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS)) as threads:
+        list(threads.map(encode, batches_of(edges)))
     return vectors

@@ -31,7 +31,8 @@ class Batch(NamedTuple):
     roles: Ints  # [edges]
     strengths: Floats  # [edges]
     clocks: Floats  # [sums, edges]
-    states: Ints  # [targets]: the edge after which each is predicted
+    asked: Ints  # [states] ascending: the edges after which there is something to predict
+    states: Ints  # [targets]: places in `asked`
     targets: Ints  # [targets]
     weights: Floats  # [targets]
     seen: tuple[Ints, Ints]  # states, and candidates that are not new to them
@@ -106,10 +107,12 @@ class Batches:
         steps = np.append(moment_starts[1:], len(rows))[moments]
         states = moment_starts[moments] - 1
         is_target = all_.is_target[rows]
+        asked, states_of_targets = np.unique(states[is_target], return_inverse=True)
 
         drawn = np.flatnonzero(items < len(log_chances))
         first = np.maximum(states[drawn], owners.searchsorted(owners[drawn]))
-        which, seen_from = spans(first, owners.searchsorted(owners[drawn], side="right"))
+        end = owners.searchsorted(owners[drawn], side="right")
+        which, seen_from = spans(asked.searchsorted(first), asked.searchsorted(end))
         return Batch(
             rows=in_play,
             log_chances=log_chances,
@@ -118,7 +121,8 @@ class Batches:
             roles=roles_of(edges.kinds[rows], edges.liked[rows], edges.aversions[rows]),
             strengths=edges.strengths[rows],
             clocks=clocks(steps, edges.times[rows]),
-            states=states[is_target],
+            asked=asked,
+            states=states_of_targets,
             targets=items[is_target],
             weights=np.full(np.count_nonzero(is_target), 1 / self.step_edges, np.float32),
             seen=(seen_from, items[drawn][which]),

@@ -17,7 +17,8 @@ from siren_model.training.softmax import softmax_loss
 START_SIZE = 0.03
 OWN_ROW_DROPPED = 0.3  # so that an item's text alone is enough, as it must be for a new item
 CHUNK = 16  # edges
-PADDING = 8 * CHUNK  # steps then have few shapes, and torch compiles a kernel for each shape
+# Steps then have few shapes, and torch compiles a kernel for each shape.
+PADDING, STATE_PADDING = 8 * CHUNK, 32
 TRANSITION_PACE = 0.1  # so that it moves slowly at the rate that suits the gates
 DENSE = ("roles", "gates", "scale", "transition", "shift")
 
@@ -52,7 +53,8 @@ class OrderModel(nn.Module):
         items = self._in_play(batch.rows)
         targets = batch.states, batch.targets, batch.weights
         no_bias = items.new_zeros(len(items))
-        z = self(items, batch)
+        asked = np.pad(batch.asked, (0, -len(batch.asked) % STATE_PADDING))
+        z = embedding(torch.as_tensor(asked, device=items.device), self(items, batch))
         return softmax_loss(z, items, no_bias, batch.log_chances, targets, batch.seen)
 
     def arrays(self, has_edges: Mask) -> tuple[Floats, Floats, dict[str, Floats]]:
