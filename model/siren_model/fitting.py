@@ -78,11 +78,8 @@ def _start(command: Sequence[str]) -> _Child:
 
 
 def _run(job: object, *, lead: bool) -> Any:
-    if lead:
-        child = _start([*TRAINER, "lead"])
-    else:
-        child = _started.pop() if _started else _start(TRAINER)
-    results = []
+    command, results = [*TRAINER, "lead"] if lead else TRAINER, []
+    child = _started.pop() if _started and not lead else _start(command)
     with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError), child:
         assert child.stdin
         assert child.stdout

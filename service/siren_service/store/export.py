@@ -1,14 +1,14 @@
 """All the ratings, events or items of one moment, in order of id."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, Table, func, select, text
 
 from siren_model.arrays import Floats, Ints
 from siren_service.store.catalogue import Item, page_of_items
+from siren_service.store.read_ahead import read_ahead
 from siren_service.store.schema.feedback import UNDATED, events, ratings, users
 from siren_service.store.sql import gather, given, is_postgres, pack, rows
 
@@ -18,43 +18,27 @@ ROWS_PER_QUERY = 50_000
 _BY_KEY = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off"
 
 
-class Texts(NamedTuple):
-    """A column of text, with each distinct value once."""
-
-    distinct: Sequence[str]  # sorted
-    codes: Ints  # [rows]
-
-    @classmethod
-    def of(cls, values: Sequence[str]) -> Self:
-        distinct = sorted(set(values))
-        codes = dict(zip(distinct, range(len(distinct)), strict=True))
-        return cls(distinct, np.fromiter(map(codes.__getitem__, values), np.int32, len(values)))
-
-
 class Page(NamedTuple):
-    """Some users' rows, as columns: a tuple for each row would cost more than the query."""
+    """Some users' rows in any order, as columns. A tuple for each would cost more than the query."""
 
-    texts: list[Texts]  # the user's id first
+    user_ids: Sequence[str]  # sorted
+    users: Ints  # [rows]: places in `user_ids`
+    texts: Sequence[Sequence[str]]  # [columns][rows]
     numbers: Floats  # [columns, rows], with NaN for NULL
-    order: Ints  # the rows, sorted
 
 
 def rating_pages(connection: Connection) -> Iterator[Page]:
-    """Texts: user id, item id. Numbers: rating, time."""
+    """Texts: item id. Numbers: rating, time."""
     row = ratings.c
-    for texts, numbers in _read(connection, ratings, [row.item_id], [row.rating, row.rated_at]):
-        yield Page(texts, numbers, np.lexsort((texts[1].codes, texts[0].codes)))
+    return read_ahead(_read(connection, ratings, [row.item_id], [row.rating, row.rated_at]))
 
 
 def event_pages(connection: Connection) -> Iterator[Page]:
-    """Texts: user id, item id, kind, event id. Numbers: time, count, value."""
+    """Texts: item id, kind, event id. Numbers: time, count, value."""
     row = events.c
     names = [row.item_id, row.kind, row.event_id]
     amounts = [func.nullif(row.occurred_at, UNDATED), row["count"], row.value]
-    for texts, numbers in _read(connection, events, names, amounts, ~row.deleted):
-        user, *others = (column.codes for column in texts)
-        time = np.nan_to_num(numbers[0], nan=-np.inf)
-        yield Page(texts, numbers, np.lexsort((*reversed(others), time, user)))
+    return read_ahead(_read(connection, events, names, amounts, ~row.deleted))
 
 
 def all_items(connection: Connection) -> Iterator[Item]:
@@ -71,7 +55,7 @@ def _read(
     texts: Sequence[ColumnElement[Any]],
     numbers: Sequence[ColumnElement[Any]],
     *conditions: ColumnElement[bool],
-) -> Iterator[tuple[list[Texts], Floats]]:
+) -> Iterator[Page]:
     wanted = given(key=BigInteger, position=BigInteger)
     numbers = [wanted.c.position, *numbers]
     # SQLite would round numbers on their way into JSON, and has no network to save on.
@@ -81,27 +65,15 @@ def _read(
     else:
         query = select(*texts, *numbers)
     query = query.join_from(wanted, table, table.c.user_key == wanted.c.key).where(*conditions)
-    groups = _groups_of_users(connection)
-
-    def fetch_next() -> tuple[Sequence[str], Sequence[Any]]:
-        user_ids, keys = next(groups, ((), ()))
-        return user_ids, connection.execute(
-            query, rows(zip(keys, range(len(keys)), strict=True))
-        ).all()
-
-    with ThreadPoolExecutor(1) as meanwhile:  # the database works while the caller writes
-        fetching = meanwhile.submit(fetch_next)
-        while (fetched := fetching.result())[0]:
-            fetching = meanwhile.submit(fetch_next)
-            user_ids, found = fetched
-            if is_postgres(connection):
-                columns, values = found[0][:-1], found[0][-1].reshape(-1, len(numbers)).T
-            else:
-                columns = list(zip(*found, strict=True))
-                columns, values = columns[: len(texts)], np.array(columns[len(texts) :], np.float64)
-            if values.size:
-                by_user = Texts(user_ids, values[0].astype(np.int32))
-                yield [by_user, *map(Texts.of, columns)], values[1:]
+    for user_ids, keys in _groups_of_users(connection):
+        found = connection.execute(query, rows(zip(keys, range(len(keys)), strict=True))).all()
+        if is_postgres(connection):
+            columns, values = found[0][:-1], found[0][-1].reshape(-1, len(numbers)).T
+        else:
+            columns = list(zip(*found, strict=True))
+            columns, values = columns[: len(texts)], np.array(columns[len(texts) :], np.float64)
+        if values.size:
+            yield Page(user_ids, values[0].astype(np.int32), columns, values[1:])
 
 
 def _groups_of_users(connection: Connection) -> Iterator[tuple[Sequence[str], Sequence[int]]]:

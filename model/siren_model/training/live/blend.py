@@ -44,6 +44,7 @@ PRIOR_STRENGTH = 20.0  # how many targets' worth the starting weights have
 LEAST_WEIGHT = 0.01  # of a block, so that a dislike always steers and ties are broken by taste
 ORDER_GAIN = 1.4
 SURE_LEAD = 2.0  # standard errors
+ORDER_WORTH = 0.05  # the share of nDCG for which large data is trained two or three times as long
 MANY_PEOPLE = 2_000
 USUAL_COST, FIRM_COST = 0.025, 0.05  # the shares of nDCG that firmer steering may cost
 
@@ -88,7 +89,8 @@ def choose_blend(parts: Parts, split: HoldOut, start: Blend) -> tuple[Blend, Flo
 def gains_by_order(parts: Parts, cases: Cases, blend: Blend, ndcg: Floats) -> bool:
     """Whether the blend's `ndcg` is clearly above what it would be without that block."""
     without = blend._replace(blocks=blend.blocks._replace(order=LEAST_WEIGHT))
-    return beats(ndcg, ndcg_of(parts, cases, without), SURE_LEAD)
+    other = ndcg_of(parts, cases, without)
+    return beats(ndcg, other, SURE_LEAD) and bool(ndcg.mean() > (1 + ORDER_WORTH) * other.mean())
 
 
 def for_final_weights(blend: Blend) -> Blend:
