@@ -43,11 +43,17 @@ class Ids:
         return np.where(self.texts[rows] == wanted, rows, -1)
 
     def names(self, rows: Ints) -> list[str]:
+        if len(self) <= COPIED_UP_TO:
+            return list(map(self._names.__getitem__, rows.tolist()))
         return list(map(bytes.decode, self.texts[rows].tolist()))
 
     @cached_property
+    def _names(self) -> list[str]:
+        return list(map(bytes.decode, self.texts.tolist()))
+
+    @cached_property
     def _rows(self) -> dict[str, int]:
-        return {text.decode(): row for row, text in enumerate(self.texts.tolist())}
+        return {name: row for row, name in enumerate(self._names)}
 
 
 @dataclass
@@ -82,16 +88,15 @@ class Positions:
 
     def find(self, ids: Sequence[str]) -> Ints:
         """The positions of those ids that have one."""
-        positions = self.modelled.rows(ids)
-        for at in (positions < 0).nonzero()[0].tolist():
-            positions[at] = self._newer_positions.get(ids[at], -1)
-        return positions[positions >= 0]
+        rows = zip(ids, self.modelled.rows(ids).tolist(), strict=True)
+        found = [self._newer_positions.get(each, row) for each, row in rows]
+        return np.array([position for position in found if position >= 0], np.int64)
 
     def names(self, positions: Ints) -> list[str]:
         first_newer = len(self.modelled)
+        if max(positions.tolist(), default=-1) < first_newer:
+            return self.modelled.names(positions)
         modelled = self.modelled.names(positions[positions < first_newer])
-        if len(modelled) == len(positions):
-            return modelled
         remaining = iter(modelled)
         return [
             next(remaining) if at < first_newer else self.newer[at - first_newer]

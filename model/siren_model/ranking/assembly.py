@@ -21,13 +21,7 @@ from siren_model.ranking.options import in_categories
 from siren_model.ranking.reasons import Reason, reasons
 from siren_model.ranking.request import RankedList, Request, SourceName
 from siren_model.ranking.scorer import Query, Scorer
-from siren_model.ranking.sources import (
-    NOTHING,
-    Personal,
-    Ranked,
-    Source,
-    Trending,
-)
+from siren_model.ranking.sources import NOTHING, Personal, Ranked, Source, Trending
 from siren_model.ranking.steps import Steps
 
 POOL = 4  # candidates for each place in a list that is diversified, or leans to a taste
@@ -59,12 +53,13 @@ class ListMaker:
         if pins:
             self._reserve(np.array(list(pins.values())), len(pins), always=True)
         room = options.k - len(pins)
-        eligible = self._set_shunned_aside()
+        shunned = scorer.shunned  # as it is now: the live counts may replace it between steps
+        eligible = self._set_aside(shunned)
         new_items = (yield from self._new_items(room, new_item_share)) if new_item_share else {}
         room -= len(new_items)
 
         ranked, explained, uses_trending = NOTHING, list(new_items.values()), False
-        for each in self._sources(name, source, eligible) if room else ():
+        for each in self._sources(name, source, eligible, shunned) if room else ():
             found = yield from self._best(each, room - len(ranked.positions))
             uses_trending |= isinstance(each, Trending)
             if options.explain and isinstance(each, Personal):
@@ -89,20 +84,22 @@ class ListMaker:
             is_short=len(positions) < options.k,
         )
 
-    def _set_shunned_aside(self) -> Mask:
+    def _set_aside(self, shunned: Mask) -> Mask:
         """Items that all their raters dislike wait until no other is left. Gives the old mask."""
-        before, shunned = self._allowed, self._scorer.shunned
-        self._allowed = np.empty_like(before)
-        np.greater(before[: len(shunned)], shunned, out=self._allowed[: len(shunned)])
-        self._allowed[len(shunned) :] = before[len(shunned) :]
+        before, size = self._allowed, len(shunned)
+        self._allowed = np.empty(len(before), bool)
+        np.greater(before[:size], shunned, out=self._allowed[:size])
+        self._allowed[size:] = before[size:]
         return before
 
-    def _sources(self, name: SourceName, source: Source, eligible: Mask) -> Iterator[Source]:
+    def _sources(
+        self, name: SourceName, source: Source, eligible: Mask, shunned: Mask
+    ) -> Iterator[Source]:
         """In the order in which they fill the list."""
         yield source
         reserves = [] if name == "trending" else [Trending(self._scorer)]
         yield from reserves
-        shunned = self._scorer.shunned & eligible[: len(self._scorer.shunned)]
+        shunned = shunned & eligible[: len(shunned)]
         if shunned.any():
             self._allowed[: len(shunned)] |= shunned
             yield from (source, *reserves)
@@ -164,6 +161,8 @@ class ListMaker:
         if buried := [boost.condition for boost in self._options.boosts if boost.factor < 1]:
             allowed = allowed & ~np.any((yield from self._masks(buried)), axis=0)
         offered = self._scorer.new_items_for(self._query, allowed, POOL * count)
+        if not len(offered):
+            return {}
         items = self._reserve(offered, count).tolist()
         due = (math.ceil((at + 1 - phase) / share) - 1 + NEW_ITEM_DELAY for at in range(count))
         return {

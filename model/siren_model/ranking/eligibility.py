@@ -10,9 +10,7 @@ from siren_model.ranking.catalogue import Catalogue
 from siren_model.ranking.options import ListOptions
 from siren_model.ranking.request import Request
 from siren_model.ranking.scorer import NO_POSITIONS
-from siren_model.ranking.sources import (
-    allowed_of,
-)
+from siren_model.ranking.sources import allowed_of
 from siren_model.ranking.steps import Steps
 
 
@@ -23,11 +21,11 @@ def eligible(catalogue: Catalogue, request: Request, now: float) -> Steps[Mask]:
         allowed = _only(request.candidates, allowed)
     if options.with_event:
         allowed = _only(_with_event(history, options.with_event), allowed)
-    allowed[history.blocked] = False
+    allowed.put(history.blocked, False)
     if request.excluded is not None:
         allowed[request.excluded] = False
-    if options.exclude:
-        allowed[allowed_of(catalogue.positions.find(options.exclude), allowed)] = False
+    if options.exclude and len(named := catalogue.positions.find(options.exclude)):
+        allowed[allowed_of(named, allowed)] = False
     if options.without_event:
         allowed[_with_event(history, options.without_event)] = False
     if request.similar_to is not None:

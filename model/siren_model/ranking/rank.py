@@ -14,11 +14,7 @@ from siren_model.ranking.catalogue import Catalogue
 from siren_model.ranking.eligibility import eligible, pinned
 from siren_model.ranking.request import RankedList, Request
 from siren_model.ranking.scorer import NO_POSITIONS, Query, Scorer
-from siren_model.ranking.sources import (
-    Personal,
-    Similar,
-    Trending,
-)
+from siren_model.ranking.sources import Personal, Similar, Trending
 from siren_model.ranking.steps import Steps, finish
 
 

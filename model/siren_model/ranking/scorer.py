@@ -232,10 +232,11 @@ class Scorer:
         if not len(waiting):
             return NO_POSITIONS
         taste = query.vector[self._encoder.blocks.text]
-        fits = directions @ taste
-        rows = (fits > LEAST_FIT * max(math.sqrt(taste @ taste), 1e-9)).nonzero()[0]
-        items = waiting[rows[(-fits[rows]).argsort(kind="stable")]]
-        items = items[items < len(allowed)]
+        fits = directions.dot(taste)
+        rows = (fits > LEAST_FIT * max(math.sqrt(taste.dot(taste)), 1e-9)).nonzero()[0]
+        items = waiting.take(rows.take((-fits.take(rows)).argsort(kind="stable")))
+        if len(allowed) < len(self.positions):
+            items = items[items < len(allowed)]
         if len(query.own_items):
             items = items[~np.isin(items, query.own_items)]
         offered: Ints = items[allowed[items]][:count]

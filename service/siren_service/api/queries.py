@@ -1,18 +1,17 @@
 """Query strings. An option that was silently dropped would give a wrong answer, so none is."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import starmap
 from typing import Any, get_type_hints
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from starlette.types import Receive, Scope, Send
 
 from siren_service.api.context import services_of
 from siren_service.errors import FieldError
@@ -73,13 +72,10 @@ def add_query_route(
 
 
 class _OwnHandlerRoute(APIRoute):
-    """Its endpoint takes the request and returns the response, and has no dependencies."""
+    """A custom route class, for an endpoint that takes just the request."""
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] not in ("GET", "HEAD"):
-            raise HTTPException(405, headers={"Allow": "GET, HEAD, POST"})
-        response = await self.endpoint(Request(scope, receive))
-        await response(scope, receive, send)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
 
 
 class _Options:

@@ -19,7 +19,7 @@ _BY_KEY = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SE
 
 
 class Page(NamedTuple):
-    """Some users' rows in any order, as columns. A tuple for each would cost more than the query."""
+    """Some users' rows in any order, as columns: tuples would cost more than the query."""
 
     user_ids: Sequence[str]  # sorted
     users: Ints  # [rows]: places in `user_ids`

@@ -23,8 +23,6 @@ DAMPING = 0.33  # the power of a user's and an item's degree that divides an edg
 RIDGE = 2.0  # times the eigenvalue at RIDGE_PLACE
 RIDGE_PLACE = 20
 AVERSION = 2.0  # the target is 1 for a like, and minus this for the bottom of the scale
-ITERATIONS = 3
-NEAR_ITERATIONS = 2
 
 
 class Filter(NamedTuple):
@@ -33,7 +31,13 @@ class Filter(NamedTuple):
 
 
 def fit_filter(
-    edges: Edges, vocabulary: Kinds, rank: int, *, dislikes: bool, near: Filter | None
+    edges: Edges,
+    vocabulary: Kinds,
+    rank: int,
+    *,
+    dislikes: bool,
+    iterations: int,
+    near: Filter | None,
 ) -> tuple[Filter, Tensor]:
     """Also the spectrum [items, rank - 1]: unit rows, close for items that the same users rated.
 
@@ -56,7 +60,6 @@ def fit_filter(
     basis = torch.randn(shape[1], rank + SPARE_VECTORS)
     if near is not None:
         basis[:, : near.inputs.shape[1]] = torch.tensor(near.inputs) / damping
-    iterations = ITERATIONS if near is None else NEAR_ITERATIONS
     eigenvalues, basis, users = leading_vectors(graph, basis, rank, iterations)
 
     ridge = RIDGE * eigenvalues[min(RIDGE_PLACE, min(shape) // 4, rank - 1)] + 1e-3 * eigenvalues[0]

@@ -34,12 +34,14 @@ from siren_model.training.loop import Schedule, constant, hold_then_decay
 from siren_model.training.validation import SHARE, hold_out
 
 LEAST_GAIN, PATIENCE = 0.012, 2  # learning stops when that many checks have not gained that share
-COSTLY_EDGES = 600_000  # at which that is the share. The more an epoch costs, the more it must gain
+USUAL_EDGES = 600_000  # at which that is the share. The more an epoch costs, the more it must gain
 FEWEST_CHECKS = 4  # unless it gets clearly worse: on small data, a flat start is noise
 # Of `taste`, at a pace of 1.
 EPOCHS_PER_CHECK = 4
 UNCHECKED_EPOCHS = 16
 FINISH_EPOCHS, SHORT_FINISH = 8, 2
+
+FIRST_ITERATIONS, FINAL_ITERATIONS, WARM_ITERATIONS = 3, 2, 1  # of `filter`
 
 USELESS_SHARE = 0.15  # of the highest weight of a block
 
@@ -89,7 +91,7 @@ class _Training:
         data, live, taste = self.data, self.settings.live, self.taste
         split = hold_out(data, self.settings.seed, may_replay=True)
         known, cases = split.known.edges, split.cases
-        start = spectral_start(self._fit_filter(known), live.dimension)
+        start = spectral_start(self._fit_filter(known, FIRST_ITERATIONS), live.dimension)
         taste.begin(start, taste.pace)
         if cases is None:
             epochs = taste.paced(min(live.epochs, UNCHECKED_EPOCHS))
@@ -118,7 +120,7 @@ class _Training:
             taste.begin(start, taste.pace)
         elif epochs <= SHORT_FINISH:  # too few to settle after the long steps of large data
             taste.optimiser.go_on_from_average(1 / taste.pace)
-        self._fit_filter(data.edges, near=self.filter)
+        self._fit_filter(data.edges, FINAL_ITERATIONS, near=self.filter)
         return _Chosen(blend, split.trend, cases.report(ndcg, split.trending_ndcg, curve), epochs)
 
     def from_parent(self, parent: Parent) -> Fitted | None:
@@ -154,7 +156,7 @@ class _Training:
         point = (1.0, time.perf_counter() - self.started, float(ndcg.mean()))
         validation = split.cases.report(ndcg, split.trending_ndcg, [point])
 
-        self._fit_filter(edges, near=self.filter)
+        self._fit_filter(edges, WARM_ITERATIONS, near=self.filter)
         taste.model.table.data.copy_(with_new_items(taste.model.table.data.cpu(), edges))
         self._refresh(edges, np.diff(data.offsets) > np.diff(split.known.offsets))
         return replace(self._fitted(blend, split.trend, validation), lineage=parent.lineage)
@@ -164,7 +166,7 @@ class _Training:
         taste, known = self.taste, cases.known.edges
         epochs, every = taste.paced(self.settings.live.epochs), taste.paced(EPOCHS_PER_CHECK)
         blend = blending.untuned(known, by_time=False)
-        cost = len(known) / COSTLY_EDGES
+        cost = len(known) / USUAL_EDGES
         least_gain = LEAST_GAIN * min(cost**2, cost ** (1 / 3))
         curve: Curve = []
         highest: Floats = np.array([-1.0])
@@ -231,12 +233,17 @@ class _Training:
         users = np.flatnonzero(changed)
         return np.union1d(users, self.random.permutation(len(changed))[: max(len(users), 1)])
 
-    def _fit_filter(self, edges: Edges, near: Filter | None = None) -> Tensor:
+    def _fit_filter(self, edges: Edges, iterations: int, near: Filter | None = None) -> Tensor:
         """Gives the graph's spectrum, which `taste` starts from even with no filter."""
         live = self.settings.live
         rank = live.filter_rank or live.dimension
         fitted, spectrum = fit_filter(
-            edges, self.data.vocabulary, rank, dislikes=self.dislikes, near=near
+            edges,
+            self.data.vocabulary,
+            rank,
+            dislikes=self.dislikes,
+            iterations=iterations,
+            near=near,
         )
         self.filter = Filter(*(side[:, : live.filter_rank] for side in fitted))
         return spectrum

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.data.edges import Edges
@@ -41,11 +42,12 @@ class Batch(NamedTuple):
 
 def freshness(edges: Edges) -> Floats:
     """[edges] float32 of mean 1, by rank in time. An undated edge counts as the oldest."""
-    times = np.nan_to_num(edges.times, nan=-np.inf)
+    times = np.fmax(edges.times, -np.inf)
     sample = np.sort(times[:: max(len(times) // 10_000, 1)])
     marks = sample[:: max(len(sample) // 100, 1)]
     by_rank = np.exp(FRESHNESS * np.linspace(0, 1, len(marks) + 1, dtype=np.float32))
-    weights: Floats = by_rank[marks.searchsorted(times)]
+    places = torch.bucketize(torch.from_numpy(times), torch.tensor(marks), out_int32=True)
+    weights: Floats = by_rank[places.numpy()]
     weights /= weights.mean()
     return weights
 
