@@ -68,9 +68,9 @@ def order_by(*keys: Cells | Floats | Ints) -> Ints:
     """
 
     def as_bytes(key: NDArray[Any]) -> NDArray[Any]:
-        if key.dtype.kind == "S":
-            return key
-        return (np.nan_to_num(key, nan=-(2**62)).astype(np.int64) + 2**62).astype(">i8")
+        if key.dtype.kind != "S":
+            key = (np.nan_to_num(key, nan=-(2**62)).astype(np.int64) + 2**62).astype(">i8")
+        return key
 
     return _side_by_side(*map(as_bytes, keys)).argsort(kind="stable")
 

@@ -13,10 +13,11 @@ from siren_model.encoding.blocks import Blocks
 from siren_model.encoding.order import OrderEncoder
 from siren_model.evaluation.replay import ReplayProtocol
 from siren_model.ranking.scorer import Scorer
+from siren_model.training.live.order import trainer
 from siren_model.training.live.order.batches import Batches, Sequences
 from siren_model.training.live.order.model import OrderModel
 from support.models import fit, history_of, list_for, live
-from support.synthetic import interactions_of
+from support.synthetic import camp_rows, interactions_of
 
 ITEMS, END = 80, 200 * DAY
 
@@ -71,6 +72,32 @@ def test_a_warm_retrain_keeps_the_order(model, monkeypatch):
     warm = fit(data, "live.epochs=8", as_parent(model, data, live("live.epochs=8")))
     assert warm.lineage.retrains == 1
     assert first_after(warm, {10: 5, 30: 5, 50: 5}, [-20, -10, 6]).item_ids[0] == "51"
+
+
+def test_costly_order_is_kept_only_where_it_pays(monkeypatch):
+    monkeypatch.setattr(trainer, "COSTLY_EDGES", 0)
+    random = np.random.default_rng(0)
+    shuffled = [(*row, random.uniform(0, END)) for row in camp_rows(300, ITEMS)]
+    assert fit(interactions_of(series()), "live.epochs=8").live.widths["order"]
+    assert not fit(interactions_of(shuffled), "live.epochs=8").live.widths["order"]
+
+
+def test_a_batch_asks_only_for_states_with_a_target_and_excludes_what_each_has_seen():
+    random = np.random.default_rng(0)
+    rows = [
+        (user, item, random.choice([1, 5]).item(), random.integers(8) * DAY)
+        for user in range(200)
+        for item in random.permutation(30)[:12]
+    ]
+    sequences = Sequences(interactions_of(rows).edges)
+    batch = next(Batches(sequences, sequences.edges, random).epoch())
+    assert set(batch.states) == set(range(len(batch.asked)))
+    assert 0 < len(batch.asked) < len(batch.items) / 2
+    times = batch.clocks[-1]
+    for state, edge in enumerate(batch.asked):
+        # The targets are among them, so that one is never another's rival.
+        seen = (batch.sequences == batch.sequences[edge]) & (times <= times[edge + 1])
+        assert set(batch.seen[1][batch.seen[0] == state]) == set(batch.items[seen])
 
 
 def test_torch_and_numpy_agree_on_every_state_and_tied_times_have_no_order():

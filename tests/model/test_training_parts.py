@@ -88,7 +88,9 @@ def test_the_blend_weighs_the_block_that_predicts_and_drops_the_one_that_is_nois
 def test_the_filter_predicts_a_like_from_the_others_with_scores_of_unit_spread():
     torch.manual_seed(0)
     ratings = ratings_of(camp_rows(200, 40))
-    (inputs, outputs), _ = fit_filter(ratings.edges, BUILT_IN, 4, dislikes=True, near=None)
+    (inputs, outputs), _ = fit_filter(
+        ratings.edges, BUILT_IN, 4, dislikes=True, iterations=3, near=None
+    )
     is_even = np.array([int(item) % 2 == 0 for item in ratings.item_ids])
     query = inputs[np.flatnonzero(is_even)[:5]].sum(axis=0)
     scores = outputs @ query / np.linalg.norm(query)

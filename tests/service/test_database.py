@@ -14,7 +14,7 @@ import pytest
 from sqlalchemy import func, select
 
 from siren_model.errors import InputError, SirenError
-from siren_service.serving.intake import Intake
+from siren_service.serving.intake import LARGE_POST, Intake
 from siren_service.settings import load_settings
 from siren_service.store import async_database, ratings
 from siren_service.store import database as sync_database
@@ -257,6 +257,30 @@ def test_a_locked_row_refuses_its_own_writes_and_no_others(url, lock):
                 await asyncio.sleep(0.2)
                 assert not waiting.done()
             await waiting
+
+    asyncio.run(run())
+
+
+def test_a_large_post_that_meets_a_lock_stores_nothing_until_it_is_freed(url):
+    posted = [Rating(f"new-{n}", "a", 4.0, None) for n in range(LARGE_POST)]
+    posted.append(Rating("held", "b", 4.0, None))
+
+    def users():
+        with psycopg.connect(url) as connection:
+            return connection.execute("SELECT count(*) FROM users").fetchone()[0]
+
+    async def run():
+        async with worker() as api:
+            await api.rate("held")
+            with psycopg.connect(url) as blocker:
+                blocker.execute("SELECT * FROM users WHERE id = 'held' FOR UPDATE")
+                with pytest.raises(Locked):
+                    await api.intake.store_ratings(posted)
+                assert users() == 1
+                waiting = asyncio.create_task(api.intake.store_ratings(posted))
+                await api.rate("other")
+            await waiting
+        assert users() == LARGE_POST + 2
 
     asyncio.run(run())
 

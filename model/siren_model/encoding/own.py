@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siren_model.arrays import Floats, Ints
+from siren_model.arrays import Floats, Ints, matches
 from siren_model.data.history import EventTotals, History
 from siren_model.data.interactions import Interactions
 from siren_model.data.kinds import RATING, Kinds, Level
@@ -95,7 +95,7 @@ class OwnScorer:
 
         vectors, blocks = self.encoder.items[items], self.encoder.blocks
         encoded = encoding.edges.items[slice(*encoding.edges.offsets[user : user + 2])]
-        of_edges, of_items = _matches(encoded, items)
+        of_edges, of_items = matches(encoded, items)
         echoes = np.zeros_like(vectors)
         echoes[of_items] = self.encoder.messages(encoding, user, of_edges) * vectors[of_items]
         fits = vectors * encoding.vectors[user].astype(np.float32)
@@ -126,7 +126,7 @@ class OwnScorer:
 
     def _by_kind(self, history: History, items: Ints, present: float) -> Floats:
         """[items, kinds · PER_KIND]: whether, how often, how many, and how long ago, twice."""
-        rows, places = _matches(history.events.items, items)
+        rows, places = matches(history.events.items, items)
         events = EventTotals._make(column[rows] for column in history.events)
         width = len(self.vocabulary.names)
         kinds = history.vocabulary.codes_in(self.vocabulary)[events.kinds]
@@ -140,10 +140,3 @@ class OwnScorer:
         columns = [np.ones(len(used)), occurrences, (counts - occurrences) / 3]
         features[used] = np.stack([*columns, np.log1p(days) / 3, np.exp2(-8 * days)], axis=1)
         return features.reshape(len(items), width * PER_KIND)
-
-
-def _matches(wanted: Ints, ascending: Ints) -> tuple[Ints, Ints]:
-    """Where in `wanted` the values are that `ascending` has too, and where it has them."""
-    places = ascending.searchsorted(wanted)
-    rows = (np.append(ascending, np.int32(-1))[places] == wanted).nonzero()[0]
-    return rows, places[rows]

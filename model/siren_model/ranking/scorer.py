@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from siren_model.arrays import Floats, Ints, Mask
+from siren_model.arrays import Floats, Ints, Mask, is_among, matches
 from siren_model.bundle.model import Model
 from siren_model.data.edges import Edges
 from siren_model.data.history import History
@@ -154,7 +154,7 @@ class Scorer:
 
     def has_vector(self, positions: Ints) -> Mask:
         found = positions < len(self.positions.modelled)
-        return found if found.all() else found | np.isin(positions, self.described)
+        return found if found.all() else found | is_among(positions, self.described)
 
     def is_known(self, positions: Ints) -> Mask:
         """Whether the model knows what each item is like, by its edges or by its text."""
@@ -238,7 +238,7 @@ class Scorer:
         if len(allowed) < len(self.positions):
             items = items[items < len(allowed)]
         if len(query.own_items):
-            items = items[~np.isin(items, query.own_items)]
+            items = items[~is_among(items, query.own_items)]
         offered: Ints = items[allowed[items]][:count]
         return offered
 
@@ -313,6 +313,7 @@ class Scorer:
 
 
 def _own_scores(query: Query, positions: Ints) -> Floats:
-    places = query.own_items.searchsorted(positions).clip(max=len(query.own_items) - 1)
-    scores: Floats = query.own_scores[places] * (query.own_items[places] == positions)
+    scores = np.zeros(len(positions), np.float32)
+    rows, places = matches(positions, query.own_items)
+    scores[rows] = query.own_scores[places]
     return scores

@@ -137,7 +137,8 @@ class Retrain:
                 if active_run.fingerprint == fingerprint and not (self.force or self.cold):
                     return {"outcome": "skipped", "reason": "the data and settings are unchanged"}
                 incumbent = Incumbent(active, age=(now - active_run.started_at) / MICROSECONDS)
-            cleanup.enter_context(head_start())
+            if not self.lead:
+                cleanup.enter_context(head_start())
             data, user_keys = read_snapshot(connection, self.settings)
         data = replace(data, user_ids=user_keys)
         candidate = partial(self._candidate, plan.version, data, training, incumbent)

@@ -66,7 +66,8 @@ def _read(
         query = select(*texts, *numbers)
     query = query.join_from(wanted, table, table.c.user_key == wanted.c.key).where(*conditions)
     for user_ids, keys in _groups_of_users(connection):
-        found = connection.execute(query, rows(zip(keys, range(len(keys)), strict=True))).all()
+        places = rows(zip(keys, range(len(keys)), strict=True))
+        found: Sequence[Any] = connection.execute(query, places).all()
         if is_postgres(connection):
             columns, values = found[0][:-1], found[0][-1].reshape(-1, len(numbers)).T
         else:
