@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import faiss
 import numpy as np
 import pytest
@@ -41,9 +43,14 @@ def test_a_large_index_keeps_its_recall_on_new_queries_for_a_fraction_of_the_wor
     assert index.recall(queries) >= 0.97
 
 
+def test_an_index_that_was_saved_without_its_spreads_estimates_them(large):
+    index, queries = large
+    assert replace(index, spreads=None).recall(queries) >= 0.97
+
+
 def test_probing_every_list_gives_what_faiss_finds_alone(large):
     index, queries = large
-    prober, how = Prober(index.searcher), faiss.SearchParametersIVF(nprobe=10**6)
+    prober, how = Prober(index.searcher, index.spreads), faiss.SearchParametersIVF(nprobe=10**6)
     for query in index.prepared(queries[:20])[:, None]:
         expected = index.searcher.search(query, 300, params=how)[1][0]
         assert sorted(prober.search(query, 20, 300, 10**6, None)) == sorted(expected)

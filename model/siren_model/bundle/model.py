@@ -21,7 +21,7 @@ from siren_model.encoding.bias import shunned
 from siren_model.encoding.blocks import Blocks
 from siren_model.encoding.encoder import Encoder, EncoderParams
 from siren_model.errors import BundleError
-from siren_model.search.index import COARSE, FINE, Index
+from siren_model.search.index import COARSE, FINE, Index, effort_for
 from siren_model.settings import Settings
 
 # Each index's name: the side that it holds, and the side that its queries come from.
@@ -63,6 +63,7 @@ class Model:
                 arrays[f"{side}_vectors"],
                 searchers[name],
                 trust=arrays[f"{side}_trust"] if side == asker else None,
+                spreads=arrays.get(f"{name}_spreads"),
                 **manifest["indexes"][name],
             )
             for name, (side, asker) in INDEXES.items()
@@ -96,6 +97,7 @@ class Model:
         arrays["rated_offsets"], arrays["rated_items"] = edges.offsets, edges.items
         arrays["rated_marks"], arrays["item_edges"] = _marks(edges), degrees.astype(np.int32)
         events = int(np.count_nonzero(ratings.kinds != RATING))
+        efforts = effort_for(np.diff(edges.offsets).astype(float)) if fitted.live else None
         indexes = {
             name: Index.build(
                 arrays[f"{side}_vectors"],
@@ -103,9 +105,11 @@ class Model:
                 cosine_width=fitted.taste_width if side == asker else 0,
                 trust=arrays[f"{side}_trust"] if side == asker else None,
                 fineness=FINE if side == "item" else COARSE,  # users are seldom searched for
+                efforts=efforts if name == "items" else None,
             )
             for name, (side, asker) in INDEXES.items()
         }
+        arrays |= {f"{name}_spreads": i.spreads for name, i in indexes.items() if i.probes}
         manifest = {
             "format": FORMAT,
             "added_kinds": ratings.vocabulary.added,

@@ -21,7 +21,7 @@ from siren_model.ranking.options import in_categories
 from siren_model.ranking.reasons import Reason, reasons
 from siren_model.ranking.request import RankedList, Request, SourceName
 from siren_model.ranking.scorer import Query, Scorer
-from siren_model.ranking.sources import NOTHING, Personal, Ranked, Source, Trending
+from siren_model.ranking.sources import NOTHING, Avoiding, Personal, Ranked, Source, Trending
 from siren_model.ranking.steps import Steps
 
 POOL = 4  # candidates for each place in a list that is diversified, or leans to a taste
@@ -53,14 +53,12 @@ class ListMaker:
         if pins:
             self._reserve(np.array(list(pins.values())), len(pins), always=True)
         room = options.k - len(pins)
-        shunned = scorer.shunned  # as it is now: the live counts may replace it between steps
-        eligible = self._set_aside(shunned)
         new_items = (yield from self._new_items(room, new_item_share)) if new_item_share else {}
         room -= len(new_items)
 
         ranked, explained, uses_trending = NOTHING, list(new_items.values()), False
-        for each in self._sources(name, source, eligible, shunned) if room else ():
-            found = yield from self._best(each, room - len(ranked.positions))
+        for each, avoided in self._sources(name, source) if room else ():
+            found = yield from self._best(each, avoided, room - len(ranked.positions))
             uses_trending |= isinstance(each, Trending)
             if options.explain and isinstance(each, Personal):
                 explained += found.positions.tolist()
@@ -84,32 +82,27 @@ class ListMaker:
             is_short=len(positions) < options.k,
         )
 
-    def _set_aside(self, shunned: Mask) -> Mask:
-        """Items that all their raters dislike wait until no other is left. Gives the old mask."""
-        before, size = self._allowed, len(shunned)
-        self._allowed = np.empty(len(before), bool)
-        np.greater(before[:size], shunned, out=self._allowed[:size])
-        self._allowed[size:] = before[size:]
-        return before
+    def _sources(self, name: SourceName, source: Source) -> Iterator[tuple[Source, Mask | None]]:
+        """In the order in which they fill the list, each with the items that it is to pass over.
 
-    def _sources(
-        self, name: SourceName, source: Source, eligible: Mask, shunned: Mask
-    ) -> Iterator[Source]:
-        """In the order in which they fill the list."""
-        yield source
+        Items that all their raters dislike wait until no other is left.
+        """
+        shunned = self._scorer.shunned  # as it is now: the live counts may replace it meanwhile
+        yield source, shunned
         reserves = [] if name == "trending" else [Trending(self._scorer)]
-        yield from reserves
-        shunned = shunned & eligible[: len(shunned)]
-        if shunned.any():
-            self._allowed[: len(shunned)] |= shunned
-            yield from (source, *reserves)
+        yield from ((each, shunned) for each in reserves)
+        if (shunned & self._allowed[: len(shunned)]).any():
+            yield from ((each, None) for each in (source, *reserves))
 
-    def _best(self, source: Source, count: int) -> Steps[Ranked]:
+    def _best(self, source: Source, avoided: Mask | None, count: int) -> Steps[Ranked]:
         options, query = self._options, self._query
         leans = query is not None and not isinstance(source, Personal) and self._request.lean
-        varies = options.diversity and not isinstance(source, Trending)
+        is_trending = isinstance(source, Trending)
+        varies = options.diversity and not is_trending
+        if avoided is not None:
+            source = Avoiding(source, avoided)
         if options.boosts or options.interests:
-            source = yield from self._steered(source)
+            source = yield from self._steered(source, is_trending)
         wanted = POOL * count if leans or varies else count
         if self._caps:
             pool = yield from self._caps.best(source, self._allowed, wanted)
@@ -121,9 +114,9 @@ class ListMaker:
             pool = yield from rules.diversify(self._scorer, pool, count, options.diversity)
         return pool.select(slice(count)) if leans or varies else pool
 
-    def _steered(self, source: Source) -> Steps[Source]:
+    def _steered(self, source: Source, is_trending: bool) -> Steps[Source]:
         """Under the boosts, and a newcomer's chosen categories."""
-        options, is_trending = self._options, isinstance(source, Trending)
+        options = self._options
         factors = [(boost.condition, boost.factor) for boost in options.boosts]
         if options.interests and not is_trending:
             factor = 1 + INTEREST_EDGES / max(len(self._request.history.items), 1)

@@ -10,12 +10,11 @@ import numpy as np
 from siren_model.arrays import Floats, Ints, Mask
 from siren_model.ranking.scorer import Query, Scorer
 from siren_model.ranking.steps import Steps, finish
-from siren_model.search.index import SPARE
+from siren_model.search.index import SPARE, effort_for
 
 MOVERS = 256  # allowed items with the highest live bias, scored beside a large index's search
 MOVERS_HEAD = 8_192  # items among which they are looked for
 LEAST_RISE = 0.05  # in log-odds. The search itself allows for less
-USUAL_EDGES, LEAST_DEPTH, MOST_DEPTH = 70, 0.6, 8.0
 TRENDING_HEAD = 4_096  # items kept in order; a list that needs more looks through them all
 NEW_ITEM_TRUST = 0.5  # on the similarity of an item that is known only by its text
 ROWS_PER_STEP = 4_096  # scored at once, which bounds memory
@@ -106,9 +105,8 @@ class Personal:
         assert scorer.model
         index = scorer.model.indexes["items"]
         indexed = allowed[: len(index.vectors)]
-        # A user's own items are among the nearest, so a long history pushes the rest further out.
-        depth = min(max((self.query.edges or USUAL_EDGES) / USUAL_EDGES, LEAST_DEPTH), MOST_DEPTH)
-        found = index.candidates(self.query.vector, count, indexed, depth)
+        effort = effort_for(float(self.query.edges))
+        found = index.candidates(self.query.vector, count, indexed, effort)
         if (bias := scorer.live_bias) is None:
             return found
         head = _derived(scorer, "movers", bias, lambda: _risen(bias[: len(indexed)]))
@@ -192,6 +190,25 @@ class Trending:
             yield
         positions = np.append(positions[:split], np.array([each[2] for each in newer], np.int64))
         return Ranked.best(positions, _at(self._scores, positions), count).positions
+
+
+class Avoiding:
+    """Another source, less some items that it seldom finds. Looking first spares a large mask."""
+
+    def __init__(self, source: Source, avoided: Mask) -> None:
+        """`avoided` may be shorter than the masks to come."""
+        self._source, self._avoided = source, avoided
+
+    def best(self, allowed: Mask, count: int) -> Steps[Ranked]:
+        found = yield from self._source.best(allowed, count)
+        if len(allowed_of(found.positions, self._avoided)):
+            allowed = allowed.copy()
+            allowed[: len(self._avoided)] &= ~self._avoided
+            found = yield from self._source.best(allowed, count)
+        return found
+
+    def boosted(self, scores: Floats, log_factors: Floats | float) -> Floats:
+        return self._source.boosted(scores, log_factors)
 
 
 def allowed_of(positions: Ints, allowed: Mask) -> Ints:

@@ -13,11 +13,12 @@ from siren_model.arrays import Floats, Ints, Mask
 from siren_model.search.inverted_lists import Prober, inverted_lists, sample
 
 EXACT_UP_TO = 30_000  # rows; a scan of these takes about half a millisecond
-TARGET_RECALL = 0.982
+TARGET_RECALL = 0.98
 RECALL_DEPTH = 20
 PROBE_QUERIES = 500
-FEWEST_PROBES = 4
-DEPTH_EXPONENT = 0.6  # the lists needed grow as this power of the depth of the last result
+FEWEST_PROBES = 48  # these take less time than the rest of a search
+DEPTH_EXPONENT = 0.65  # the lists needed grow as this power of the depth of the last result
+USUAL_EDGES, EDGES_PER_EFFORT, MOST_EFFORT = 80, 35, 16
 NARROW_SHARE = 0.005  # with fewer rows allowed, scoring just those is quicker than searching
 FINE, COARSE = 2.0, 0.7  # finer lists are quicker to search, and slower to build
 CHUNK = 65_536
@@ -31,10 +32,11 @@ class Index:
     cosine_width: int = 0  # if set, compare the directions of that many leading coordinates
     probes: int = 0  # inverted lists to search; 0 for an exact index
     trust: Floats | None = None  # [rows]: factors on their scores
+    spreads: Floats | None = None  # [lists]
     _prober: Prober | None = field(init=False)
 
     def __post_init__(self) -> None:
-        self._prober = Prober(self.searcher) if self.probes else None
+        self._prober = Prober(self.searcher, self.spreads) if self.probes else None
 
     @classmethod
     def build(
@@ -44,8 +46,12 @@ class Index:
         cosine_width: int = 0,
         trust: Floats | None = None,
         fineness: float = FINE,
+        efforts: Floats | None = None,
     ) -> Self:
-        """Exact when small. Otherwise the least effort that reaches the target on `queries`."""
+        """Exact when small. Otherwise it probes enough to reach the target on `queries`.
+
+        `efforts` [queries] are what their searches will be given: see `candidates`.
+        """
         searcher = faiss.IndexFlatIP(cosine_width or vectors.shape[1])
         index = cls(vectors, searcher, cosine_width, trust=trust)
         if len(vectors) <= EXACT_UP_TO:
@@ -53,13 +59,17 @@ class Index:
             return index
         rows = index._stored(sample(np.arange(len(vectors))))
         chunks = (chunk for _, chunk in index._chunks())
-        lists, homes = inverted_lists(chunks, rows, index.prepared(sample(queries)), fineness)
+        lists, homes, spreads = inverted_lists(
+            chunks, rows, index.prepared(sample(queries)), fineness
+        )
         # Probe as many lists as it takes to reach those that hold the exact best rows.
         queries = index.prepared(sample(queries, PROBE_QUERIES))
         best = homes[index._exact_best(queries)[1]]
-        needed = np.take_along_axis(Prober(lists).probes_needed(queries), best, axis=1)
+        needed = np.take_along_axis(Prober(lists, spreads).probes_needed(queries), best, axis=1)
+        if efforts is not None:
+            needed = needed / sample(efforts, PROBE_QUERIES)[:, None]
         probes = max(math.ceil(np.quantile(needed, TARGET_RECALL)), FEWEST_PROBES)
-        return replace(index, searcher=lists, probes=probes)
+        return replace(index, searcher=lists, probes=probes, spreads=spreads)
 
     def search(self, query: Floats, k: int, allowed: Mask) -> tuple[Ints, Floats]:
         """The best `k` allowed rows and their exact scores; fewer only if fewer are allowed."""
@@ -68,10 +78,10 @@ class Index:
         best = (-scores).argsort(kind="stable")[:k]
         return rows[best], scores[best]
 
-    def candidates(self, query: Floats, k: int, allowed: Mask, depth: float = 1.0) -> Ints:
+    def candidates(self, query: Floats, k: int, allowed: Mask, effort: float = 1.0) -> Ints:
         """Ascending allowed rows, among which exact scoring will find the best `k`.
 
-        `depth` is how much further down than usual the caller expects them to lie.
+        `effort` multiplies the number of lists that a large index probes.
         """
         query, bits = self.prepared(query[None]), np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
@@ -84,8 +94,8 @@ class Index:
         if count <= max(wanted, NARROW_SHARE * len(allowed)):
             return np.flatnonzero(allowed)
         # A filter, or a longer list, reaches further from the query than the calibration did.
-        depth *= max(k / RECALL_DEPTH, 1) * len(allowed) / count
-        probes = max(round(self.probes * depth**DEPTH_EXPONENT), FEWEST_PROBES)
+        depth = max(k / RECALL_DEPTH, 1) * len(allowed) / count
+        probes = round(self.probes * effort * depth**DEPTH_EXPONENT)
         return np.sort(self._prober.search(query, k, wanted, probes, selector))
 
     def score(self, query: Floats, rows: Ints) -> Floats:
@@ -129,6 +139,12 @@ class Index:
             best.add_result(scores, rows + start)
         best.finalize()
         return best.D, best.I
+
+
+def effort_for[T: (float, Floats)](edges: T) -> T:
+    """For a user with that many. A long history has many tastes, and owns the best of each."""
+    effort: T = np.minimum(1 + np.maximum(edges - USUAL_EDGES, 0) / EDGES_PER_EFFORT, MOST_EFFORT)
+    return effort
 
 
 def _count_bits(bits: NDArray[np.uint8]) -> int:

@@ -22,7 +22,8 @@ LANES = 16  # FAISS scans other widths without SIMD
 LENGTH_PERCENTILES = (75, 94)  # each direction has a list for each band of lengths
 SPREAD_ROWS = 16
 OPTIMISM = 2.5  # a list's promise is this many standard deviations above its mean's score
-SETTLED = 0.05  # a search ends when doubling it replaced at most this share of the best rows
+GROWTH = 1.5  # of the number of lists probed, in each round
+SETTLED = 0.05  # a search ends when a round replaced at most this share of the best rows
 
 
 def sample(vectors: NDArray[Any], size: int = SAMPLE) -> NDArray[Any]:
@@ -34,10 +35,10 @@ def sample(vectors: NDArray[Any], size: int = SAMPLE) -> NDArray[Any]:
 
 def inverted_lists(
     chunks: Iterable[Floats], rows: Floats, queries: Floats, fineness: float
-) -> tuple[Any, Ints]:
-    """An index of all of `chunks`, and each row's list. `rows` and `queries` are samples.
+) -> tuple[Any, Ints, Floats]:
+    """An index of all of `chunks`, each row's list, and each list's spread: see `Prober`.
 
-    There are `fineness` directions for each root of the number of rows.
+    `rows` and `queries` are samples. There are `fineness` directions for each root of the number of rows.
     """
     of_rows, of_queries = _projections(rows, queries)
     centre = rows.mean(axis=0)  # moving every row alike changes no order
@@ -55,7 +56,10 @@ def inverted_lists(
 
     sizes, means = np.bincount(homes), faiss.IndexFlatIP(width)
     members = np.split(homes.argsort(), sizes.cumsum()[:-1])
-    means.add(np.array([points[each].mean(axis=0) for each in members]))
+    centres = np.array([points[each].mean(axis=0) for each in members])
+    means.add(centres)
+    variances = np.bincount(homes, lengths**2) / sizes - np.vecdot(centres, centres)
+    spreads = np.sqrt(variances.clip(0) / width).astype(np.float32)
     codes = faiss.IndexIVFScalarQuantizer(
         means, width, len(sizes), faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT, False
     )
@@ -64,7 +68,7 @@ def inverted_lists(
     projection = faiss.LinearTransform(len(of_queries), width, False)
     faiss.copy_array_to_vector(of_queries.T.ravel(), projection.A)
     projection.is_trained = True
-    return faiss.IndexPreTransform(projection, codes), homes
+    return faiss.IndexPreTransform(projection, codes), homes, spreads
 
 
 class Prober:
@@ -74,14 +78,15 @@ class Prober:
     rows than its mean suggests, and allowing for that saves most of the work.
     """
 
-    def __init__(self, searcher: Any) -> None:
+    def __init__(self, searcher: Any, spreads: Floats | None) -> None:
+        """`spreads` [lists] has the standard deviation of a coordinate among each list's rows."""
         self._searcher = searcher  # owns what follows
         codes: Any = faiss.downcast_index(searcher.index)
         self._codes = codes
         projection: Any = faiss.downcast_VectorTransform(searcher.chain.at(0))
         self._projection = faiss.vector_to_array(projection.A).reshape(projection.d_out, -1)
         self._means: Floats = codes.quantizer.reconstruct_n()
-        self._spreads = _spreads(self._codes, self._means)
+        self._spreads = _estimated_spreads(codes, self._means) if spreads is None else spreads
 
     def probes_needed(self, queries: Floats) -> Ints:
         """[queries, lists]: how many lists a search must probe to reach each one."""
@@ -90,22 +95,23 @@ class Prober:
     def search(self, query: Floats, k: int, count: int, probes: int, selector: Any) -> Ints:
         """The best `count` rows for `query` [1, width], judged by their codes.
 
-        It probes at least `probes` lists, and doubles that until the newer half of them has added
+        It probes at least `probes` lists, and then more in rounds, until a round has added
         little to the best `k` and the next list promises no more. So it goes further when a filter
         or a user's history has ruled out the nearest rows.
         """
         point = self._project(query)
         promises = self._promises(point)[0]
-        start = (probes + 1) // 2
-        order = _best_first(promises, 4 * start + 1)  # most searches go no further
+        start = math.ceil(probes / GROWTH)
+        order = _best_first(promises, 2 * probes + 2)  # most searches go no further
         scores, rows = self._scan(point, order[:start], count, selector)
         while start < len(promises):
-            if len(order) < min(2 * start + 1, len(promises)):
+            end = math.ceil(start * GROWTH)
+            if len(order) < min(end + 1, len(promises)):
                 order = _best_first(promises, len(promises))
-            new_scores, new_rows = self._scan(point, order[start : 2 * start], count, selector)
+            new_scores, new_rows = self._scan(point, order[start:end], count, selector)
             scores, rows = np.concatenate([scores, new_scores]), np.concatenate([rows, new_rows])
             best = (-scores).argsort(kind="stable")[:count]
-            scores, rows, start = scores[best], rows[best], 2 * start
+            scores, rows, start = scores[best], rows[best], end
             is_settled = rows[k - 1] >= 0 and np.count_nonzero(best[:k] >= count) <= SETTLED * k
             if is_settled and (promises[order[start : start + 1]] < scores[k - 1]).all():
                 break
@@ -144,8 +150,8 @@ def _best_first(promises: Floats, count: int) -> Ints:
     return lists[(-promises[lists]).argsort(kind="stable")]
 
 
-def _spreads(codes: Any, means: Floats) -> Floats:
-    """[lists]: the standard deviation of a coordinate among each list's first rows."""
+def _estimated_spreads(codes: Any, means: Floats) -> Floats:
+    """From each list's first rows, for a bundle of format 1, which does not hold them."""
     sizes = np.array([min(codes.get_list_size(at), SPREAD_ROWS) for at in range(len(means))])
     stored = [
         faiss.rev_swig_ptr(codes.invlists.get_codes(at), size * codes.code_size)
