@@ -39,13 +39,18 @@ class Ids:
         if not len(self):
             return np.full(len(texts), -1)
         wanted = texts.astype(self.texts.dtype, copy=False)
-        rows = self.order.take(self.texts.searchsorted(wanted, sorter=self.order), mode="clip")
+        rows = self.order.take(self.texts.searchsorted(wanted, sorter=self._sorter), mode="clip")
         return np.where(self.texts[rows] == wanted, rows, -1)
 
     def names(self, rows: Ints) -> list[str]:
         if len(self) <= COPIED_UP_TO:
             return list(map(self._names.__getitem__, rows.tolist()))
         return list(map(bytes.decode, self.texts[rows].tolist()))
+
+    @cached_property
+    def _sorter(self) -> Ints | None:
+        """None if the texts are in order, as items' are. A search is then twice as quick."""
+        return None if (np.diff(self.order) == 1).all() else self.order
 
     @cached_property
     def _names(self) -> list[str]:

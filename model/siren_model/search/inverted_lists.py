@@ -38,7 +38,8 @@ def inverted_lists(
 ) -> tuple[Any, Ints, Floats]:
     """An index of all of `chunks`, each row's list, and each list's spread: see `Prober`.
 
-    `rows` and `queries` are samples. There are `fineness` directions for each root of the number of rows.
+    `rows` and `queries` are samples. There are `fineness` directions for each root of the number
+    of rows.
     """
     of_rows, of_queries = _projections(rows, queries)
     centre = rows.mean(axis=0)  # moving every row alike changes no order
