@@ -22,7 +22,7 @@ LANES = 16  # FAISS scans other widths without SIMD
 LENGTH_PERCENTILES = (75, 94)  # each direction has a list for each band of lengths
 SPREAD_ROWS = 16
 OPTIMISM = 2.5  # a list's promise is this many standard deviations above its mean's score
-GROWTH = 1.5  # of the number of lists probed, in each round
+GROWTH = 2  # of the number of lists probed, in each round
 SETTLED = 0.05  # a search ends when a round replaced at most this share of the best rows
 
 
