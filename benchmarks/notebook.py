@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import peers
 import siren_model
@@ -37,7 +38,8 @@ def frames_of(ratings):
 def compare(label, ours, peer=None, calls=CALLS):
     """Each takes the number of the call."""
     own = statistics.median(timed(ours, n)[1] for n in range(calls))
-    beside = peer and statistics.median(timed(peer, n)[1] for n in range(calls))
+    with threadpool_limits(1, "blas"):  # as implicit asks
+        beside = peer and statistics.median(timed(peer, n)[1] for n in range(calls))
     show(label, f"{1000 * own:.2f} ms", f"{own / beside:.1f}" if peer else "")
 
 
