@@ -110,6 +110,12 @@ class Interactions:
         """[users + 1]: user `u` has the rows from `offsets[u]` up to `offsets[u + 1]`."""
         return np.searchsorted(self.users, np.arange(len(self.user_ids) + 1, dtype=np.int32))
 
+    def edge_numbers(self) -> Ints:
+        """[rows]: the edge that each belongs to."""
+        is_first = (np.diff(self.users, prepend=-1) | np.diff(self.items, prepend=-1)) != 0
+        numbers: Ints = is_first.cumsum(dtype=np.int32) - 1
+        return numbers
+
     def history(self, user: int) -> History:
         """Its positions are this set's item codes."""
         return self.history_of(slice(self.offsets[user], self.offsets[user + 1]))

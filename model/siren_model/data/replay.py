@@ -49,7 +49,15 @@ class Counter:
         return self.popularity
 
 
-@dataclass(frozen=True)
+class _Pairs(NamedTuple):
+    """Of a user and an item."""
+
+    numbers: Ints  # [rows]
+    starts: Ints  # [pairs]: the first row
+    first_contacts: Floats  # [pairs]: the earliest time
+
+
+@dataclass
 class Replay:
     data: Interactions
     held: Mask  # [rows]: the newest, which training does not see
@@ -77,7 +85,9 @@ class Replay:
 
     def is_new(self, rows: Ints) -> Mask:
         """Whether each is the user's first contact with the item."""
-        is_first: Mask = self._moments[rows] == self._first_contacts[self._pair_of[rows]]
+        is_first: Mask = (
+            self._moments[rows] == self._pairs.first_contacts[self._pairs.numbers[rows]]
+        )
         return is_first
 
     def history_before(self, row: int) -> History:
@@ -101,8 +111,7 @@ class Replay:
     def forget_pairs(self) -> None:
         """Frees the arrays behind `successes` and `is_new`, which are as long as the data."""
         self.live_counts()
-        for name in ("_pair_starts", "_pair_of", "_first_contacts"):
-            vars(self).pop(name, None)
+        del self._pairs
 
     @cached_property
     def _first_counts(self) -> Popularity:
@@ -153,26 +162,16 @@ class Replay:
         return rows, self._moments[rows]
 
     @cached_property
-    def _pair_starts(self) -> Ints:
-        users, items = self.data.users, self.data.items
-        return np.flatnonzero(np.diff(users, prepend=-1) | np.diff(items, prepend=-1))
-
-    @cached_property
-    def _pair_of(self) -> Ints:
-        """[rows]: the number of each one's user and item."""
-        lengths = np.diff(self._pair_starts, append=len(self.data))
-        return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-
-    @cached_property
-    def _first_contacts(self) -> Floats:
-        """[pairs]."""
-        return np.minimum.reduceat(self._moments, self._pair_starts)
+    def _pairs(self) -> _Pairs:
+        numbers = self.data.edge_numbers()
+        starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+        return _Pairs(numbers, starts, np.minimum.reduceat(self._moments, starts))
 
     @cached_property
     def _growth(self) -> Floats:
         """[users, FULL_ACCOUNT]: when each got their first edge, their second, and so on."""
         growth = np.full((len(self.data.user_ids), FULL_ACCOUNT), np.inf)
-        users, contacts = self.data.users[self._pair_starts], self._first_contacts.copy()
+        users, contacts = self.data.users[self._pairs.starts], self._pairs.first_contacts.copy()
         starts = np.flatnonzero(np.diff(users, prepend=-1))
         for size in range(FULL_ACCOUNT):
             growth[users[starts], size] = np.minimum.reduceat(contacts, starts)
@@ -186,11 +185,11 @@ class Replay:
 
         Then, for each held row, its place among those and the place where its pair starts.
         """
-        held = self._held_rows
-        rows = np.flatnonzero(np.isin(self._pair_of, self._pair_of[held], kind="table"))
-        order = np.lexsort((self.held[rows], self._moments[rows], self._pair_of[rows]))
+        held, pairs = self._held_rows, self._pairs.numbers
+        rows = np.flatnonzero(np.isin(pairs, pairs[held], kind="table"))
+        order = np.lexsort((self.held[rows], self._moments[rows], pairs[rows]))
         places = order.argsort()[rows.searchsorted(held)]
-        return rows[order], places, self._pair_of[rows].searchsorted(self._pair_of[held])
+        return rows[order], places, pairs[rows].searchsorted(pairs[held])
 
     @cached_property
     def _place_in_pair(self) -> Ints:

@@ -124,8 +124,7 @@ def _at_random(
     sample = np.zeros(len(data.user_ids), bool)
     sample[random.permutation(np.unique(data.users[pool]))[: 2 * most_users]] = True
     pool = pool & sample[data.users]
-    is_first = (np.diff(data.users, prepend=-1) | np.diff(data.items, prepend=-1)) != 0
-    edge_of = is_first.cumsum() - 1
+    edge_of = data.edge_numbers()
     hidden = (random.random(edge_of[-1] + 1, np.float32) < share)[edge_of] & pool
     levels = data.vocabulary.levels[data.kinds]
     is_goal = levels == max(levels.max(), Level.POSITIVE)

@@ -49,8 +49,7 @@ class Cases(NamedTuple):
 
     def others(self) -> Interactions:
         """The data without these likes."""
-        edges = self.data.edges
-        return self.data.select(~np.isin(edges.find(self.data.users, self.data.items), self.rows))
+        return self.data.select(~np.isin(self.data.edge_numbers(), self.rows))
 
     def ndcg(self, model: Model) -> tuple[Floats, Floats]:
         """Two of [cases]: the nDCG@10 of the model's list, and of the trending list."""

@@ -131,7 +131,7 @@ class _Training:
             data,
             self.settings.seed,
             may_replay=self.by_time,
-            unseen=parent.unseen[edges.find(data.users, data.items)],
+            unseen=parent.unseen[data.edge_numbers()],
             trend=parent.trend,
             most_cases=WARM_CASES,
         )
