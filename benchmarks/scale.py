@@ -11,17 +11,20 @@ from collections import defaultdict
 import numpy as np
 
 import peers
+from feedback import lag_seconds
 from generate import generate, write
-from harness import cost_of, empty_store, parser_for, show, timed
+from harness import KEY, cost_of, empty_store, parser_for, sample_ids, show, spread, timed
+from import_speed import bare_copy_out
 from siren_model.data import splitting
 from siren_model.data.interactions import Interactions
 from siren_model.data.popularity import Popularity
 from siren_model.data.scale import Scale
 from siren_model.data.trend import Trend
 from siren_model.evaluation import metrics
-from support.service import siren
+from siren_service.settings import load_settings
+from support.service import Api, siren
 
-K, SCORED_USERS = 10, 10_000
+K, SCORED_USERS, BUYERS = 10, 10_000, 3_000
 # A fit takes minutes, so the search starts from the best of a wider one at 20 million.
 LARGE_SEARCH = {"start": {"regularisation": 200, "alpha": 20, "factors": 256}, "most_trials": 4}
 STARS = Scale(1, 5, 3.5)
@@ -99,12 +102,20 @@ def main():
         show("`siren train`", cost_of("train"), future.of_active_model())
         for command in ("recommend --all", "export", "train", "models list", "scale"):
             show(f"`siren {command}`", cost_of(*command.split()))
+        if not args.sqlite:
+            show("A bare `COPY` out", f"{timed(bare_copy_out, 'ratings')[1]:.1f} s")
+        bundle = (load_settings().home / "models").glob("*/*")
+        show("A bundle", f"{sum(file.stat().st_size for file in bundle) / 1e6:,.0f} MB")
         for end in range(size + step, size + (args.retrains + 1) * step, step):
             siren("import", write(columns, file, slice(end - step, end)))
             future = Future(columns, end, step)
             show(f"`siren train` at {end:,}", cost_of("train"), future.of_active_model())
-        if args.retrains:
+        if args.retrains > 1:
             show("`siren train --cold`", cost_of("train", "--cold"), future.of_active_model())
+        with Api(api_key=KEY) as api, Api(api_key=KEY) as other:
+            users = sample_ids(api, BUYERS)[0]
+            lags = [lag_seconds(api, other, users) for _ in range(5)]
+        show("Lag of trending on another worker", f"{spread(lags)} s")
 
 
 if __name__ == "__main__":

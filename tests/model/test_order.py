@@ -74,6 +74,23 @@ def test_a_warm_retrain_keeps_the_order(model, monkeypatch):
     assert first_after(warm, {10: 5, 30: 5, 50: 5}, [-20, -10, 6]).item_ids[0] == "51"
 
 
+def test_warm_retrains_learn_a_new_series_and_do_not_forget_the_old_one(model, monkeypatch):
+    monkeypatch.setattr(parent_module, "FEWEST_RATINGS", 0)
+    rows, warm = series(), model
+    for day in range(1, 6):
+        rows += [
+            (f"{day}-{user}", 100 + user % 5 + n, 5, END + day * DAY + 60 * (n + 4 * user))
+            for user in range(50)
+            for n in range(4)
+        ]
+        data = interactions_of(rows)
+        warm = fit(data, "live.epochs=8", as_parent(warm, data, live("live.epochs=8")))
+    assert warm.lineage.retrains == 5
+    assert first_after(warm, {102: 5, 103: 5}, [5, 6]).item_ids[0] == "104"
+    followed = [str(n + 1) in first_after(warm, {n: 5}, [6]).item_ids[:3] for n in range(ITEMS - 1)]
+    assert np.mean(followed) > 0.9
+
+
 def test_costly_order_is_kept_only_where_it_pays(monkeypatch):
     monkeypatch.setattr(trainer, "COSTLY_EDGES", 0)
     random = np.random.default_rng(0)

@@ -50,7 +50,7 @@ class Parent:
     order: Floats
     filter_inputs: Floats
     filter_outputs: Floats
-    weights: dict[str, Floats]  # the encoder's, less those with a row for each item
+    weights: dict[str, Floats]  # the encoder's and the optimiser's, less those made anew
     chosen: dict[str, Any]
     trend: Trend
     unseen: Mask  # [edges]: those that it never learnt as they are now

@@ -47,12 +47,17 @@ def as_parent(model: Model, data: Interactions, settings: Settings) -> Parent | 
         taken[is_new] = 0
         return taken
 
+    weights = {name: each for name, each in model.weights.items() if name not in BY_ITEM}
+    if blocks.widths["order"]:
+        if "order.squares" not in weights:
+            return None
+        weights["order.squares"] = aligned(weights["order.squares"])
     return Parent(
         taste=aligned(model.item_vectors[:, blocks.taste]),
         order=aligned(model.item_vectors[:, blocks.order]),
         filter_inputs=aligned(model.weights["filter"]),
         filter_outputs=aligned(model.item_vectors[:, blocks.filter]),
-        weights={name: each for name, each in model.weights.items() if name not in BY_ITEM},
+        weights=weights,
         chosen=manifest["chosen"],
         trend=model.trend,
         unseen=unseen,

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from siren_model.arrays import Floats
+
 ROUNDS = 12  # in an epoch. Whatever touches every row is done once a round, not once a step
 SQUARES_KEPT = 0.99  # a round
 AVERAGED_SHARE = 0.2  # of the rounds so far
@@ -31,23 +33,24 @@ class RowOptimiser:
                 "lr": rates.table if name == "table" else rates.dense,
                 "decay": rates.table_decay if name == "table" else rates.dense_decay,
                 "squares": weights.new_zeros(len(weights)),
+                "steps": 0.0,  # that the squares are the sum of
                 "average": weights.detach().clone(),
             }
             for name, weights in model.named_parameters()
         ]
+        self._names = [name for name, _ in model.named_parameters()]
         self.steps = self.rounds = 0
-        self.steps_in_squares = 0.0
 
     @torch.no_grad()
     def step(self) -> None:
         self.steps += 1
-        self.steps_in_squares += 1
         for group in self.param_groups:
+            group["steps"] += 1
             (weights,), squares = group["params"], group["squares"]
             rows, gradient = _rows_of(weights.grad)
             squares.index_add_(0, rows, gradient.norm(dim=1).square_() / gradient.shape[1])
             # More and smaller batches take shorter steps, and a round moves a row as far.
-            sizes = (squares[rows] * (self.steps_per_round / self.steps_in_squares)).sqrt_()
+            sizes = (squares[rows] * (self.steps_per_round / group["steps"])).sqrt_()
             gradient.mul_((-group["lr"] / (sizes + 1e-12))[:, None])
             weights.view(len(weights), -1).index_add_(0, rows, gradient)
         if self.steps % self.steps_per_round == 0:
@@ -56,6 +59,20 @@ class RowOptimiser:
     def zero_grad(self) -> None:
         for group in self.param_groups:
             group["params"][0].grad = None
+
+    def mean_squares(self) -> Floats:
+        """[rows of the table]: of a step's gradient."""
+        squares: Tensor = self._table["squares"] / max(self._table["steps"], 1)
+        return squares.cpu().numpy()
+
+    def resume(self, mean_squares: Floats, steps: int) -> None:
+        """Go on as if that many steps of an earlier training had just been taken.
+
+        Without them, a row that a short training meets only as a rival has nothing but tiny
+        gradients to be measured by, and so takes full steps away from all that it had learnt.
+        """
+        self._table["squares"].copy_(torch.tensor(mean_squares * steps))
+        self._table["steps"] = float(steps)
 
     def restart_average(self) -> None:
         self.rounds = 0
@@ -75,6 +92,10 @@ class RowOptimiser:
         finally:
             self._swap()
 
+    @property
+    def _table(self) -> dict[str, Any]:
+        return self.param_groups[self._names.index("table")]
+
     def _swap(self) -> None:
         for group in self.param_groups if self.rounds else ():  # or there is no average yet
             (weights,) = group["params"]
@@ -82,8 +103,8 @@ class RowOptimiser:
 
     def _end_round(self) -> None:
         self.rounds += 1
-        self.steps_in_squares *= SQUARES_KEPT
         for group in self.param_groups:
+            group["steps"] *= SQUARES_KEPT
             group["squares"] *= SQUARES_KEPT
             weights = group["params"][0].mul_(math.exp(-group["lr"] * group["decay"]))
             group["average"].lerp_(weights, 1 / (1 + AVERAGED_SHARE * (self.rounds - 1)))

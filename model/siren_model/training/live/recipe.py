@@ -48,6 +48,7 @@ USELESS_SHARE = 0.15  # of the highest weight of a block
 WARM_PACE = 0.3  # times the root of the pace
 WARM_DECAY = 1.7
 WARM_CASES = 2_000
+WARM_ORDER_EPOCHS, WARM_ORDER_PACE = 2, 0.5
 WARM_EDGES = 16  # of a changed user, on average, that `order` learns from
 
 type Curve = list[tuple[float, float, float]]
@@ -124,7 +125,7 @@ class _Training:
         return _Chosen(blend, split.trend, cases.report(ndcg, split.trending_ndcg, curve), epochs)
 
     def from_parent(self, parent: Parent) -> Fitted | None:
-        """One gentle pass over the users with new edges. None if those are too few to judge."""
+        """Learns from the users with new edges. None if those are too few to judge."""
         data, edges, taste = self.data, self.data.edges, self.taste
         self.by_time = parent.lineage.origin.by_time
         split = hold_out(
@@ -216,14 +217,15 @@ class _Training:
             self.order.learn(edges, chosen, epochs, self._schedule(edges), progress=self.progress)
 
     def _refresh(self, edges: Edges, changed: Mask) -> None:
-        """One gentle pass over the `changed` users."""
+        """A short, gentle training on the `changed` users."""
         users = self._among_others(changed)
         self._learn_taste(edges, 1, users)
         if self.order:
             theirs = edges.select(edges.rows_of(np.flatnonzero(changed))[1])
             chosen = newest_of_each(theirs, WARM_EDGES * int(changed.sum()))
-            schedule = self._schedule(edges)
-            self.order.learn(edges, chosen, 1, schedule, WARM_PACE, progress=self.progress)
+            epochs = min(max(round(self.order.epochs), 1), WARM_ORDER_EPOCHS)
+            schedule, pace = self._schedule(edges), WARM_ORDER_PACE
+            self.order.learn(edges, chosen, epochs, schedule, pace, progress=self.progress)
 
     def _schedule(self, edges: Edges) -> Schedule:
         return hold_then_decay if edges is self.data.edges else constant

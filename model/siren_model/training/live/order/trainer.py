@@ -42,10 +42,12 @@ class OrderTrainer:
         self.is_costly = len(edges) > COSTLY_EDGES
         self.trial_share = LARGE_TRIAL_SHARE if self.is_costly else TRIAL_SHARE
         self.optimiser: RowOptimiser | None = None
+        self._earlier_squares: Floats | None = None
 
     def load(self, vectors: Floats, weights: dict[str, Floats]) -> None:
         """Start from an earlier model. A new item's row of `vectors` is 0."""
         tokens = weights["text.order_rows"]
+        self._earlier_squares = np.append(weights["order.squares"], weights["text.order_squares"])
         own = (vectors - self.model.words @ tokens) * vectors.any(axis=1, keepdims=True)
         state = {name: weights[f"order.{name}"] for name in DENSE}
         state["table"] = np.concatenate([own, tokens])
@@ -69,6 +71,8 @@ class OrderTrainer:
             table, dense, decay, _ = (factor * rate for rate in RATES)
             rates = Rates(pace * table, pace * dense, decay, 0.0)
             self.optimiser = RowOptimiser(self.model, batches.steps, rates)
+            if self._earlier_squares is not None:
+                self.optimiser.resume(self._earlier_squares, len(edges) // batches.step_edges)
         self.optimiser.restart_average()
         for _ in optimise(
             self.optimiser,
@@ -86,4 +90,6 @@ class OrderTrainer:
         has_edges = np.bincount(self.edges.items, minlength=self.edges.shape[1]) > 0
         with self.optimiser.averaged():
             vectors, tokens, weights = self.model.arrays(has_edges)
+        own, of_tokens = np.split(self.optimiser.mean_squares(), [len(vectors)])
+        weights |= {"order.squares": own, "text.order_squares": of_tokens}
         return Learnt(vectors, weights | {"text.order_rows": tokens})
