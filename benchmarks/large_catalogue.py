@@ -28,7 +28,7 @@ from siren_model.ranking.options import ListOptions
 from siren_model.ranking.rank import rank
 from siren_model.ranking.request import Request
 from siren_model.ranking.steps import finish
-from siren_model.search.index import Index
+from siren_model.search.index import Index, effort_for
 from support.scorers import VectorScorer
 
 K, USERS, HEAVY_FROM, ROUNDS = 20, 200, 200, 5
@@ -63,8 +63,9 @@ def unit(vectors):
 
 def build(folder, items, width):
     vectors, users, rated = factorise(items, width)
-    index = Index.build(vectors, users)
+    index = Index.build(vectors, users, efforts=effort_for(np.diff(rated.indptr).astype(float)))
     arrays = {"items": vectors, "users": users, "offsets": rated.indptr, "rated": rated.indices}
+    arrays["spreads"] = index.spreads
     write_bundle(folder, Bundle({"probes": index.probes}, arrays, {"index": index.searcher}))
 
 
@@ -97,7 +98,9 @@ class Bench:
     def __init__(self, folder):
         manifest, self.arrays, searchers = read_bundle(folder)
         vectors, users = self.arrays["items"], self.arrays["users"]
-        self.index = Index(vectors, searchers["index"], probes=manifest["probes"])
+        self.index = Index(
+            vectors, searchers["index"], probes=manifest["probes"], spreads=self.arrays["spreads"]
+        )
         self.scorer = VectorScorer(vectors, users, {"items": self.index})
         self.catalogue = Catalogue(self.scorer.positions)
         sizes, chance = np.diff(self.arrays["offsets"]), np.random.default_rng(1)

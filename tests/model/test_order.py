@@ -89,6 +89,10 @@ def test_warm_retrains_learn_a_new_series_and_do_not_forget_the_old_one(model, m
     assert first_after(warm, {102: 5, 103: 5}, [5, 6]).item_ids[0] == "104"
     followed = [str(n + 1) in first_after(warm, {n: 5}, [6]).item_ids[:3] for n in range(ITEMS - 1)]
     assert np.mean(followed) > 0.9
+    # No new rating is of an old item. Without the optimiser's state, they move twice as far.
+    order, old = Blocks.of(**model.live.widths).order, list(map(str, range(ITEMS)))
+    before, after = (each.item_vectors[each.item_ids.rows(old), order] for each in (model, warm))
+    assert np.linalg.norm(after - before) < 0.37 * np.linalg.norm(before)
 
 
 def test_costly_order_is_kept_only_where_it_pays(monkeypatch):

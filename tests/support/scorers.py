@@ -78,7 +78,7 @@ class VectorScorer:
     def _query(self, user, history):
         kinds = [BUILT_IN.names[kind] for kind in history.kinds.tolist()]
         own = np.array([OWN_SCORES.get(kind, 0) for kind in kinds], np.float32)
-        return Query(self.users[user], history.items[own != 0], own[own != 0])
+        return Query(self.users[user], history.items[own != 0], own[own != 0], len(history.blocked))
 
 
 def history_of(feedback):
