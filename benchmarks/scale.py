@@ -113,7 +113,7 @@ def main():
         if args.retrains > 1:
             show("`siren train --cold`", cost_of("train", "--cold"), future.of_active_model())
         with Api(api_key=KEY) as api, Api(api_key=KEY) as other:
-            users = sample_ids(api, BUYERS)[0]
+            users, _ = sample_ids(api, BUYERS)
             lags = [lag_seconds(api, other, users) for _ in range(5)]
         show("Lag of trending on another worker", f"{spread(lags)} s")
 

@@ -48,7 +48,7 @@ USELESS_SHARE = 0.15  # of the highest weight of a block
 WARM_PACE = 0.3  # times the root of the pace
 WARM_DECAY = 1.7
 WARM_CASES = 2_000
-WARM_ORDER_EPOCHS, WARM_ORDER_PACE = 2, 0.5
+WARM_ORDER_EPOCHS, WARM_ORDER_PACE = 0.2, 0.05  # for each of its epochs from scratch
 WARM_EDGES = 16  # of a changed user, on average, that `order` learns from
 
 type Curve = list[tuple[float, float, float]]
@@ -223,8 +223,9 @@ class _Training:
         if self.order:
             theirs = edges.select(edges.rows_of(np.flatnonzero(changed))[1])
             chosen = newest_of_each(theirs, WARM_EDGES * int(changed.sum()))
-            epochs = min(max(round(self.order.epochs), 1), WARM_ORDER_EPOCHS)
-            schedule, pace = self._schedule(edges), WARM_ORDER_PACE
+            # New edges must not come to count for more than the old ones did.
+            epochs = max(round(WARM_ORDER_EPOCHS * self.order.epochs), 1)
+            schedule, pace = self._schedule(edges), WARM_ORDER_PACE * max(self.order.epochs, 1)
             self.order.learn(edges, chosen, epochs, schedule, pace, progress=self.progress)
 
     def _schedule(self, edges: Edges) -> Schedule:
