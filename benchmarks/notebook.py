@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 
 import peers
 import siren_model
+from accuracy import TUNED_ALS
 from harness import show, timed
 from siren_service.files.loading import load_ratings, load_texts
 
-ALS = {"regularisation": 100, "alpha": 10, "factors": 256}
 CALLS, MANY_USERS, CANDIDATES, K = 200, 500, 500, 20
 
 
@@ -95,7 +95,7 @@ def main():
     if args.items:
         ratings = ratings.with_catalogue(load_texts(args.items, argparse.Namespace()))
     frame, items = frames_of(ratings)
-    als, als_seconds = timed(peers.fit_als, peers.likes_of(ratings), **ALS)
+    als, als_seconds = timed(peers.fit_als, peers.likes_of(ratings), **TUNED_ALS)
     model, seconds = timed(siren_model.fit, frame, items=items, progress=False)
     show("Call", "Median", "Times ALS's")
     show("`fit`", f"{seconds:.1f} s", f"{seconds / als_seconds:.1f}")

@@ -1,6 +1,5 @@
 """Where a list's items come from. Each source gives the best of the items that a mask allows."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 from weakref import WeakKeyDictionary
@@ -252,12 +251,8 @@ def _highest(scores: Floats, allowed: Mask, count: int) -> Ints:
     """Ascending: the allowed rows with the `count` highest finite scores, and any that tie."""
     size = min(len(scores), len(allowed))
     scores = np.where(allowed[:size], scores[:size], _LOWEST)
-    least = -math.inf
-    if count < size:
-        parted = scores.copy()
-        parted.partition(size - count)
-        least = parted.item(size - count)
-    rows: Ints = (scores >= least if least > -math.inf else scores > least).nonzero()[0]
+    least = np.partition(scores, -count)[-count] if count < size else -np.inf
+    rows: Ints = (scores >= least if least > -np.inf else scores > least).nonzero()[0]
     return rows
 
 

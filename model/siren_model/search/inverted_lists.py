@@ -22,8 +22,7 @@ LANES = 16  # FAISS scans other widths without SIMD
 LENGTH_PERCENTILES = (75, 94)  # each direction has a list for each band of lengths
 SPREAD_ROWS = 16
 OPTIMISM = 2.5  # a list's promise is this many standard deviations above its mean's score
-GROWTH = 2  # of the number of lists probed, in each round
-SETTLED = 0.05  # a search ends when a round replaced at most this share of the best rows
+SETTLED = 0.05  # a search ends when doubling it replaced at most this share of the best rows
 
 
 def sample(vectors: NDArray[Any], size: int = SAMPLE) -> NDArray[Any]:
@@ -96,17 +95,17 @@ class Prober:
     def search(self, query: Floats, k: int, count: int, probes: int, selector: Any) -> Ints:
         """The best `count` rows for `query` [1, width], judged by their codes.
 
-        It probes at least `probes` lists, and then more in rounds, until a round has added
+        It probes at least `probes` lists, and doubles that until the newer half of them has added
         little to the best `k` and the next list promises no more. So it goes further when a filter
         or a user's history has ruled out the nearest rows.
         """
         point = self._project(query)
         promises = self._promises(point)[0]
-        start = math.ceil(probes / GROWTH)
-        order = _best_first(promises, 2 * probes + 2)  # most searches go no further
+        start = (probes + 1) // 2
+        order = _best_first(promises, 4 * start + 1)  # most searches go no further
         scores, rows = self._scan(point, order[:start], count, selector)
         while start < len(promises):
-            end = math.ceil(start * GROWTH)
+            end = 2 * start
             if len(order) < min(end + 1, len(promises)):
                 order = _best_first(promises, len(promises))
             new_scores, new_rows = self._scan(point, order[start:end], count, selector)
