@@ -1,4 +1,4 @@
-"""Every command that ends by itself, on one store: its time, and the ratio to `siren --help`.
+"""The everyday commands on one store: each one's time, and its ratio to `siren --help`.
 
 python benchmarks/commands.py FILE... [--items FILE] [--sqlite]
 """
